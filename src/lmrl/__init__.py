@@ -1,0 +1,1 @@
+"""Fine-tune language models by cross-entropy or by reward."""

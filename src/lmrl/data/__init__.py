@@ -1,0 +1,1 @@
+"""Readers, the DataModule, its sampler and collate, and the bundled samples."""

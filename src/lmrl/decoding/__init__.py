@@ -1,0 +1,1 @@
+"""The one decoding loop, with sampling, beams, drafts and logits processors."""

@@ -1,0 +1,1 @@
+"""The mathematics of the losses: tensors in, tensors out."""

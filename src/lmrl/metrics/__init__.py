@@ -1,0 +1,1 @@
+"""Plan accuracy, ROUGE and BLEU, from text alone."""

@@ -1,0 +1,1 @@
+"""Loading models, and the policy interface through which they decode and score."""

@@ -1,0 +1,1 @@
+"""One training step of each loss: sample, reward, score, loss."""

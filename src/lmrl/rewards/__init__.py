@@ -1,0 +1,1 @@
+"""Completions in, one number each out."""

@@ -1,0 +1,1 @@
+"""The LightningModules, and how they are evaluated."""

@@ -1,0 +1,1 @@
+"""Plans, sentences and prompt templates, as plain strings."""
