@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,10 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+# `datasets` reads this when it is first imported, which is before any fixture runs.
+_datasets_cache = tempfile.TemporaryDirectory(prefix="lmrl-datasets-")
+os.environ["HF_DATASETS_CACHE"] = _datasets_cache.name
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,215 @@
+"""The DataModule of causal and seq2seq models alike: `load`, then `tokenize`, then the loaders."""
+
+import logging
+from collections.abc import Iterator
+
+import torch
+from datasets import Dataset
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from lmrl.data.collate import Fetcher, trim_batch
+from lmrl.data.columns import ColumnChoice, Kind, normalize
+from lmrl.data.examples import Examples, column, read_examples
+from lmrl.data.sampler import OrderedSampler, SortishSampler, StepSampler
+from lmrl.data.sources import SPLIT_NAMES, open_path, open_sample
+from lmrl.data.splits import carve, subset
+from lmrl.data.tokens import Codec, Encoder, Tokens
+from lmrl.errors import UserError, require, suggest
+from lmrl.text.template import fields, literal, rename
+
+log = logging.getLogger(__name__)
+
+EVAL_BATCH_SIZE = 128
+_KINDS = {"pairs": "prompts with completions", "prompts": "prompts alone", "text": "plain text"}
+
+
+class TextDataModule(LightningDataModule):
+    """Prompts with completions, prompts alone or plain text, from files, the hub or a bundled sample.
+
+    docs/data.md describes each option.
+    """
+
+    kind: Kind
+    splits: dict[str, Dataset]
+    column_names: list[str]  # the keys of `Batch.columns`
+    prompt_template: str  # prefix and template as one, in which the prompt column is `{prompt}`
+    fingerprints: dict[str, str]
+    cut: dict[str, int]  # such as `train/cut_prompts`
+
+    def __init__(
+        self,
+        *,
+        path: str | None = None,
+        sample: str | None = None,
+        subset: str | None = None,
+        prompt_column: str | None = None,
+        completion_column: str | None = None,
+        group_column: str | None = None,
+        template: str | None = None,
+        prefix: str | None = None,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        batch_size: int = 8,
+        batch_tokens: int | None = None,
+        sort_window: int = 50,
+        n_train: int | None = None,
+        n_val: int | None = None,
+        n_test: int | None = None,
+        max_prompt_tokens: int | None = None,
+        max_completion_tokens: int | None = None,
+        text_is_prompt: bool = False,
+        split_seed: int = 0,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        require(path or sample, "There is no data. Set data.path to a file, a folder or a hub data set.")
+        _require_at_least(1, batch_size=batch_size, batch_tokens=batch_tokens, sort_window=sort_window, n_train=n_train)
+        _require_at_least(1, max_prompt_tokens=max_prompt_tokens, max_completion_tokens=max_completion_tokens)
+        _require_at_least(0, n_val=n_val, n_test=n_test, split_seed=split_seed, seed=seed)
+        require(template is None or fields(template), f"data.template={template!r} reads no column. Add {{prompt}}.")
+        self.path, self.sample, self.subset = path, sample, subset
+        self.prompt_column, self.completion_column, self.group_column = prompt_column, completion_column, group_column
+        self.template, self.prefix, self.text_is_prompt = template, prefix, text_is_prompt
+        self.source_lang, self.target_lang = source_lang, target_lang
+        self.batch_size, self.batch_tokens, self.sort_window = batch_size, batch_tokens, sort_window
+        self.counts = {"train": n_train, "val": n_val, "test": n_test}
+        self.max_prompt_tokens, self.max_completion_tokens = max_prompt_tokens, max_completion_tokens
+        self.split_seed, self.seed = split_seed, seed
+        self._examples: dict[str, Examples] = {}
+        self._tokens: dict[str, Tokens] = {}
+
+    def load(self, whole_as: str | None = None) -> None:
+        """Read and check all the data. It needs no model, so mistakes show before one loads.
+
+        A single file is split by `split_seed`, unless `whole_as` names the split that all of it is.
+        """
+        if whole_as is not None and whole_as not in SPLIT_NAMES:
+            raise UserError(f"There is no split '{whole_as}'. {suggest(whole_as, SPLIT_NAMES)}")
+        sources = open_path(self.path, self.subset, whole_as) if self.path else open_sample(str(self.sample))
+        found = {split: read_examples(source, self._choice()) for split, source in sources.items()}
+        first = next(iter(found.values()))
+        self.kind, self.prompt_template = first.layout.kind, first.template
+        for other in found.values():
+            require(other.layout.kind == self.kind, f"{_holds(first)}, but {_holds(other)}. The splits must agree.")
+        if "train" in found and "val" not in found and not (whole_as == "train" and len(found) == 1):
+            found |= self._hold_out(found["train"], ["val"] if "test" in found else ["test", "val"])
+        self._examples = {
+            split: found[split].select(subset(len(found[split].table), count, self.split_seed))
+            for split, count in self.counts.items()
+            if split in found and count != 0
+        }
+        self.splits = {split: examples.table for split, examples in self._examples.items()}
+        self.fingerprints = {split: examples.fingerprint for split, examples in self._examples.items()}
+        names = [name for examples in found.values() for name in examples.layout.columns]
+        self.column_names = list(dict.fromkeys(names if self.kind == "prompts" else [*names, "references"]))
+        sizes = ", ".join(f"{len(table):,} {split}" for split, table in self.splits.items())
+        log.info("Examples: %s, as %s.", sizes, _reading(first))
+
+    def require_completions(self, reason: str) -> None:
+        """Refuse data that has no completions, or may have them under an unknown name. `reason` is what needs them."""
+        for examples in self._examples.values():
+            layout = examples.layout
+            if layout.kind == "prompts" or layout.doubtful:
+                plain = ", or to text to learn that column as plain text" if layout.doubtful else ""
+                raise UserError(
+                    f"{reason.rstrip('.')}, but no column of {examples.name} has a usual name for completions. "
+                    f"The columns are: {', '.join(layout.columns)}. "
+                    f"Set data.completion_column to the one that holds them{plain}."
+                )
+
+    def require_split(self, split: str) -> None:
+        """Refuse data that lacks this split."""
+        has = ", ".join(self._examples) or "none"
+        require(split in self._examples, f"{self.path or self.sample} has no {split} split. Its splits are: {has}.")
+
+    def texts(self) -> Iterator[str]:
+        """The training prompts and completions, to train a tokenizer on."""
+        self.require_split("train")
+        for prompt, references in self._examples["train"].stream("prompt", "references"):
+            yield from filter(None, [prompt, *references[:1]])
+
+    def references(self, split: str) -> Iterator[str]:
+        """Every reference of a split, whole."""
+        self.require_split(split)
+        for (references,) in self._examples[split].stream("references"):
+            yield from references
+
+    def tokenize(self, codec: Codec) -> None:
+        """Turn the loaded splits into token ids that fit the model, and report what had to be cut."""
+        encoder = Encoder(codec, self.max_prompt_tokens, self.max_completion_tokens)
+        self._tokens = {split: encoder.tokenize(examples, split) for split, examples in self._examples.items()}
+        self.cut = {}
+        for split, tokens in self._tokens.items():
+            for name, count in tokens.cut.items():
+                self.cut[f"{split}/{name}"] = count
+                if count:
+                    side = name.removeprefix("cut_")
+                    message = "Cut %d of %d %s %s to fit data.max_%s_tokens or the model's context."
+                    log.warning(message, count, len(tokens.table), split, side, side.removesuffix("s"))
+
+    def train_dataloader(self) -> DataLoader:
+        self.require_split("train")
+        sampler = SortishSampler(
+            self._tokens["train"].lengths,
+            batch_size=self.batch_size,
+            batch_tokens=self.batch_tokens,
+            sort_window=self.sort_window,
+            seed=self.seed,
+            accumulation=self.trainer.accumulate_grad_batches if self.trainer else 1,
+            **self._devices(),
+        )
+        return self._loader("train", sampler)
+
+    def val_dataloader(self) -> DataLoader:
+        return self.eval_dataloader("val")
+
+    def test_dataloader(self) -> DataLoader:
+        return self.eval_dataloader("test")
+
+    def eval_dataloader(self, split: str) -> DataLoader:
+        """A split in input order, dealt over the ranks with no example repeated."""
+        self.require_split(split)
+        sampler = OrderedSampler(self._tokens[split].lengths, batch_size=EVAL_BATCH_SIZE, **self._devices())
+        return self._loader(split, sampler)
+
+    def _loader(self, split: str, sampler: StepSampler) -> DataLoader:
+        # As `sampler`, not `batch_sampler`, it gets Lightning's `set_epoch`. A loader with no generator of its own
+        # would draw from the global one at each pass, and so make training depend on how often it is validated.
+        fetcher = Fetcher(self._tokens[split], self.column_names)
+        return DataLoader(fetcher, batch_size=None, sampler=sampler, collate_fn=trim_batch, generator=torch.Generator())
+
+    def _devices(self) -> dict[str, int]:
+        return {"rank": self.trainer.global_rank, "world_size": self.trainer.world_size} if self.trainer else {}
+
+    def _choice(self) -> ColumnChoice:
+        template = literal(self.prefix or "") + (self.template or "{prompt}")
+        for name in fields(template):
+            template = rename(template, name, normalize(name))
+        chosen = self.prompt_column, self.completion_column, self.group_column
+        prompt, completion, group = (name and normalize(name) for name in chosen)
+        languages = self.source_lang, self.target_lang
+        return ColumnChoice(prompt, completion, group, template, *languages, self.text_is_prompt)
+
+    def _hold_out(self, train: Examples, names: list[str]) -> dict[str, Examples]:
+        keys = [column(train.table, "prompt_key"), column(train.table, "group_key")]
+        parts = carve(keys, names, self.split_seed)
+        for name in names:
+            if name not in parts:
+                log.warning("%s has too few distinct prompts or groups to hold out a %s split.", train.name, name)
+        return {name: train.select(rows) for name, rows in parts.items()}
+
+
+def _require_at_least(least: int, **options: int | None) -> None:
+    for key, value in options.items():
+        valid = value is None or (type(value) is int and value >= least)
+        require(valid, f"data.{key} must be a whole number, at least {least}, not {value!r}.")
+
+
+def _reading(examples: Examples) -> str:
+    layout = examples.layout
+    return f"{_KINDS[layout.kind]} ({', '.join(dict.fromkeys(filter(None, [layout.prompt, layout.completion])))})"
+
+
+def _holds(examples: Examples) -> str:
+    return f"{examples.name} holds {_reading(examples)}"

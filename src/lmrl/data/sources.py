@@ -1,0 +1,151 @@
+"""Where rows come from: a file, a folder of splits, a hub data set or a bundled sample."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import datasets
+
+from lmrl.data.cache import digest
+from lmrl.data.columns import Row, normalize_keys
+from lmrl.data.readers import extension, is_table, read_lines, read_placed_rows
+from lmrl.errors import UserError, require, suggest
+
+log = logging.getLogger(__name__)
+
+SPLIT_NAMES = {
+    "train": ("train",),
+    "val": ("val", "valid", "validation", "dev", "valid_seen"),
+    "test": ("test", "valid_unseen"),
+}
+_PAIR = (".source", ".target")
+
+
+@dataclass(frozen=True)
+class Source:
+    """The rows of one split, or of one file that is yet to be split."""
+
+    name: str
+    rows: Callable[[], Iterator[tuple[str, Row]]]  # each after its place, such as "line 3"
+    content: str  # a digest that changes whenever the rows do
+    size: int = 0  # in bytes
+    allow_blank: bool = False  # aligned line files and hub data cannot lose a row, so a blank side is no error there
+
+
+def open_path(path: str, subset: str | None, whole_as: str | None) -> dict[str, Source]:
+    """The sources that `data.path` names, by split. A single file is `whole_as`, or else the training split."""
+    local = Path(path).expanduser()
+    if not local.exists():
+        return _open_hub(path, subset)
+    require(subset is None, f"data.subset={subset} picks a part of a hub data set, but {path} is on this machine.")
+    if not local.is_dir():
+        return {whole_as or "train": _open_file(local)}
+    files = {file.name: file for file in sorted(local.iterdir()) if file.is_file()}
+    stems = {name: _stem(file) for name, file in files.items() if _is_data(file) and not _is_second_of_pair(file)}
+    return {split: _open_file(files[name]) for split, name in _by_split(stems, path, files).items()}
+
+
+def open_sample(name: str) -> dict[str, Source]:
+    """The splits of a bundled sample."""
+    from lmrl.data.bundled import load_sample
+
+    sample = load_sample(name)
+    log.info("Using the bundled sample '%s' (%s). data.path= switches to real data.", name, sample.origin.rstrip("."))
+    return {
+        split: Source(f"the sample '{name}' ({split})", partial(_numbered, rows), digest(rows))
+        for split, rows in sample.rows.items()
+    }
+
+
+def _by_split(stems: dict[str, str], origin: str, present: Iterable[str]) -> dict[str, str]:
+    """For each split, the one name whose stem spells it."""
+    found = {}
+    for split, spellings in SPLIT_NAMES.items():
+        names = [name for name, stem in stems.items() if stem in spellings]
+        require(len(names) < 2, f"{origin} has more than one {split} split: {', '.join(names)}. Keep only one there.")
+        if names:
+            found[split] = names[0]
+    require(
+        found,
+        f"{origin} has no split named train, val or test, such as train.jsonl or train.source. "
+        f"It holds: {', '.join(list(present)[:10]) or 'no files'}. data.path can also name a single file.",
+    )
+    return found
+
+
+def _stem(file: Path) -> str:
+    return file.name.lower().removesuffix(".gz").removesuffix(extension(file))
+
+
+def _is_data(file: Path) -> bool:
+    return is_table(file) or extension(file) in (".txt", *_PAIR)
+
+
+def _is_second_of_pair(file: Path) -> bool:
+    return extension(file) == ".target" and _sibling(file, ".source") is not None
+
+
+def _sibling(file: Path, wanted: str) -> Path | None:
+    if extension(file) == wanted:
+        return file
+    return next((f for f in sorted(file.parent.iterdir()) if (_stem(f), extension(f)) == (_stem(file), wanted)), None)
+
+
+def _open_file(file: Path) -> Source:
+    require(file.is_file(), f"{file} is not a regular file. Training data is read more than once, so save it first.")
+    if extension(file) not in _PAIR:
+        return Source(str(file), partial(read_placed_rows, file), _content(file), file.stat().st_size)
+    require(_sibling(file, ".source"), f"{file} has no .source file beside it.")
+    sides = {side[1:]: path for side in _PAIR if (path := _sibling(file, side))}
+    content = digest([_content(path) for path in sides.values()])
+    name = " and ".join(map(str, sides.values()))
+    return Source(name, partial(_aligned, sides), content, file.stat().st_size, allow_blank=True)
+
+
+def _content(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            return digest(extension(file), hashlib.file_digest(stream, "sha256").hexdigest())
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {error}.") from error
+
+
+def _aligned(sides: dict[str, Path]) -> Iterator[tuple[str, Row]]:
+    """Line n of each file, as one row."""
+    counts = {path: sum(1 for _ in read_lines(path)) for path in sides.values()}
+    stated = " and ".join(f"{path} has {count} lines" for path, count in counts.items())
+    require(len(set(counts.values())) == 1, f"{stated}. They must match, line for line.")
+    for number, lines in enumerate(zip(*map(read_lines, sides.values()), strict=True), 1):
+        yield f"line {number}", dict(zip(sides, lines, strict=True))
+
+
+def _numbered(rows: Iterable[Row]) -> Iterator[tuple[str, Row]]:
+    return ((f"row {number}", normalize_keys(row)) for number, row in enumerate(rows, 1))
+
+
+def _open_hub(name: str, subset: str | None) -> dict[str, Source]:
+    """A hub data set. What looks like a mistyped local path is refused without a request."""
+    path = Path(name).expanduser()
+    missing = f"data.path={name}: no such file or folder."
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or path.parent.is_dir() or _is_data(path):
+        neighbours = [entry.name for entry in path.parent.iterdir()][:1000] if path.parent.is_dir() else []
+        hint = suggest(path.name, neighbours) if neighbours else ""
+        raise UserError(f"{missing} {hint if hint.startswith('Did') else 'A hub data set is named owner/name.'}")
+    try:
+        parts = datasets.load_dataset(name, subset)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UserError(f"{missing} Nor does it load from the hub, with data.subset={subset}: {error}") from error
+    return {
+        split: Source(
+            f"{name} ({part})",
+            partial(_numbered, parts[part]),
+            parts[part]._fingerprint,
+            parts[part].data.nbytes,
+            allow_blank=True,
+        )
+        for split, part in _by_split({part: part for part in parts}, name, parts).items()
+    }
