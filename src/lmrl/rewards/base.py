@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from traceback import extract_tb
+from traceback import extract_tb, format_exception_only
 from typing import Any, Protocol
 
 from lmrl.errors import UserError, require, suggest
@@ -76,7 +76,7 @@ def _describe(error: Exception) -> str:
     if isinstance(error, UserError):
         return str(error)
     frame = extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
+    return "".join(format_exception_only(error)) + f"Raised in {frame.filename}, line {frame.lineno}."
 
 
 def _whole(batch: Mapping[str, list[Any]]) -> str:

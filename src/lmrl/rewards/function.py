@@ -35,7 +35,11 @@ class FunctionReward:
 
     def __call__(self, *, prompts: list[str], completions: list[str], **columns: list[Any]) -> list[float]:
         given = {"prompts": prompts, "completions": completions, **columns}
-        return self._function(**{name: given[name] for name in (*self._texts, *self.columns)})
+        try:
+            return self._function(**{name: given[name] for name in (*self._texts, *self.columns)})
+        except KeyError as error:
+            error.add_note("If that is a data column, name it as a parameter: **kwargs receives no columns.")
+            raise
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         """Pickle as the name, since a spawned process cannot import a function that came from a file."""
