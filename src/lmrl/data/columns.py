@@ -40,7 +40,11 @@ def cell(row: Row, column: str) -> Any:
     if column in row:
         return row[column]
     outer, _, inner = column.partition(".")
-    return cell(normalize_keys(row[outer]), inner) if isinstance(row.get(outer), dict) else None
+    return cell(_nested(row[outer]), inner) if outer in row else None
+
+
+def _nested(value: object) -> Row:
+    return {normalize(name): field for name, field in value.items()} if isinstance(value, dict) else {}
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,8 @@ class ColumnChoice:
             if name and name not in paths:
                 raise UserError(f"there is no column '{name}' (data.{key}_column). {suggest(name, paths)}")
         group = self.group or ("task_id" if "task_id" in columns else None)
-        if self.prompt is self.completion is None and any("<BOS>" in str(row.get("instructions")) for row in head):
+        tagged = any("<BOS>" in str(row.get("instructions")) for row in head)
+        if tagged and {self.prompt, self.completion} <= {None, "instructions"}:
             return Layout(columns, "instructions", "instructions", group, tagged=True)
 
         completion = self.completion or _language(self.target_lang, paths)
@@ -124,27 +129,23 @@ class ColumnChoice:
         return Layout(columns, None, "text", group, doubtful=not completion and bool(worded - {"text", *_METADATA}))
 
     def _prompt(self, free: list[str], completion: str | None) -> str | None:
-        read = [name for name in fields(self.template) if name in free]
+        """The prompt column, among those that are `free`. A template with no `{prompt}` says which it is."""
+        read = fields(self.template)
+        named = [] if "prompt" in read else [name for name in (*PROMPT_COLUMNS, *read) if name in read and name in free]
         return (
             self.prompt
             or _language(self.source_lang, free)
-            or ("prompt" not in fields(self.template) and _first_prompt(read))
+            or next(iter(named), None)
             or _usual(PROMPT_COLUMNS, free, "prompt")
             or ("text" if "text" in free and (completion or self.text_is_prompt) else None)
         )
-
-
-def _first_prompt(read: list[str]) -> str | None:
-    """The prompt column among those that a template reads: one with a usual name, or else the first."""
-    return next((name for name in (*PROMPT_COLUMNS, *read) if name in read), None)
 
 
 def _paths(row: Row) -> Iterable[str]:
     """The names of a row's columns, and the dotted names of the fields nested in them."""
     for name, value in row.items():
         yield name
-        if isinstance(value, dict):
-            yield from (f"{name}.{path}" for path in _paths(normalize_keys(value)))
+        yield from (f"{name}.{path}" for path in _paths(_nested(value)))
 
 
 def _usual(names: Sequence[str], columns: Iterable[str], role: str) -> str | None:

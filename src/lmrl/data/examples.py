@@ -95,7 +95,7 @@ def _examples(source: Source, layout: Layout, template: str) -> Iterator[Row]:
         try:
             text, references = layout.read(row, source.allow_blank)
             prompt = fill(template, row | {name: cell(row, name) for name in others} | {"prompt": text})
-            "".join([prompt, *references]).encode()
+            "".join([prompt, *references]).encode()  # JSON can spell half a surrogate pair, which is not text
         except (UserError, UnicodeEncodeError) as error:
             raise UserError(f"{source.name}, {place}: {error}") from None
         prompt_key = _key(references[0] if layout.kind == "text" else prompt)

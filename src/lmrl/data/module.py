@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 from datasets import Dataset
@@ -92,7 +93,8 @@ class TextDataModule(LightningDataModule):
         self.kind, self.prompt_template = first.layout.kind, first.template
         for other in found.values():
             require(other.layout.kind == self.kind, f"{_holds(first)}, but {_holds(other)}. The splits must agree.")
-        if "train" in found and "val" not in found and not (whole_as == "train" and len(found) == 1):
+        whole = whole_as and self.path and Path(self.path).expanduser().is_file()
+        if "train" in found and "val" not in found and not whole:
             found |= self._hold_out(found["train"], ["val"] if "test" in found else ["test", "val"])
         self._examples = {
             split: found[split].select(subset(len(found[split].table), count, self.split_seed))
@@ -177,7 +179,13 @@ class TextDataModule(LightningDataModule):
         # As `sampler`, not `batch_sampler`, it gets Lightning's `set_epoch`. A loader with no generator of its own
         # would draw from the global one at each pass, and so make training depend on how often it is validated.
         fetcher = Fetcher(self._tokens[split], self.column_names)
-        return DataLoader(fetcher, batch_size=None, sampler=sampler, collate_fn=trim_batch, generator=torch.Generator())
+        return DataLoader(
+            fetcher,
+            batch_size=None,
+            sampler=sampler,
+            collate_fn=trim_batch,  # type: ignore[arg-type]  # with no batch size it gets one item, not a list
+            generator=torch.Generator(),
+        )
 
     def _devices(self) -> dict[str, int]:
         return {"rank": self.trainer.global_rank, "world_size": self.trainer.world_size} if self.trainer else {}

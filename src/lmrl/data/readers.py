@@ -46,9 +46,10 @@ def read_placed_rows(path: Path) -> Iterator[tuple[str, Row]]:
         if not isinstance(row, dict):
             raise UserError(f'{path}, {place}: a row must be an object, such as {{"prompt": "..."}}, not {row!r:.60}.')
         try:
-            yield place, normalize_keys(row)
+            normal = normalize_keys(row)
         except UserError as error:
             raise UserError(f"{path}, {place}: {error}") from None
+        yield place, normal
     require(place, f"{path} is empty: it has no rows.")
 
 
@@ -195,6 +196,6 @@ _TABLES: dict[str, Callable[[Path], Iterator[tuple[str, Any]]]] = {
     ".ndjson": _json_lines_rows,
     ".json": _json_rows,
     ".csv": partial(_delimited_rows, delimiters=",;\t"),
-    ".tsv": partial(_delimited_rows, delimiters="\t"),
+    ".tsv": partial(_delimited_rows, delimiters="\t,;"),
     ".parquet": _parquet_rows,
 }

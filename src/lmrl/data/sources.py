@@ -5,15 +5,17 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
 import datasets
 
+from lmrl.data.bundled import load_sample
 from lmrl.data.cache import digest
 from lmrl.data.columns import Row, normalize_keys
 from lmrl.data.readers import extension, is_table, read_lines, read_placed_rows
-from lmrl.errors import UserError, require, suggest
+from lmrl.errors import UserError, require
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +53,6 @@ def open_path(path: str, subset: str | None, whole_as: str | None) -> dict[str, 
 
 def open_sample(name: str) -> dict[str, Source]:
     """The splits of a bundled sample."""
-    from lmrl.data.bundled import load_sample
-
     sample = load_sample(name)
     log.info("Using the bundled sample '%s' (%s). data.path= switches to real data.", name, sample.origin.rstrip("."))
     return {
@@ -132,9 +132,8 @@ def _open_hub(name: str, subset: str | None) -> dict[str, Source]:
     path = Path(name).expanduser()
     missing = f"data.path={name}: no such file or folder."
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or path.parent.is_dir() or _is_data(path):
-        neighbours = [entry.name for entry in path.parent.iterdir()][:1000] if path.parent.is_dir() else []
-        hint = suggest(path.name, neighbours) if neighbours else ""
-        raise UserError(f"{missing} {hint if hint.startswith('Did') else 'A hub data set is named owner/name.'}")
+        near = get_close_matches(path.name, [entry.name for entry in path.parent.glob("*")], n=1)
+        raise UserError(f"{missing} Did you mean '{near[0]}'?" if near else f"{missing} Hub data is named owner/name.")
     try:
         parts = datasets.load_dataset(name, subset)
     except (OSError, ValueError, RuntimeError) as error:

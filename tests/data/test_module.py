@@ -1,0 +1,126 @@
+from types import SimpleNamespace
+
+import pytest
+import torch
+from lightning import LightningModule, Trainer
+
+from data.text_data import END, ByteCodec, first_batch, inputs, loaded, pairs, write_rows
+from lmrl.data.collate import Batch, Totals
+from lmrl.data.module import TextDataModule
+from lmrl.errors import UserError
+
+
+def test_a_batch_holds_unpadded_ids_and_the_data_s_own_columns(tmp_path):
+    rows = [{"Goal": "{a}", "plan": ["x", "yy"], "Room": 1, "extra": {"k": 2}}, {"Goal": "b", "plan": "z", "Room": "2"}]
+    data = loaded(write_rows(tmp_path / "a.jsonl", rows), "test", ByteCodec(), prefix="{", template="{Goal}@{room}")
+    columns = {"goal": ["{a}", "b"], "plan": [["x", "yy"], "z"], "room": [1, "2"], "extra": [{"k": 2}, None]}
+    columns["references"] = [["x", "yy"], ["z"]]
+    ids = [list(b"{{a}@1"), list(b"{b@2")], [[*b"x", END], [*b"z", END]]
+    assert list(data.test_dataloader()) == [
+        Batch([0, 1], ["{{a}@1", "{b@2"], ["{a}", "b"], *ids, columns, Totals(2, 10, 4))
+    ]
+    assert (data.prompt_template, data.column_names) == ("{{{prompt}@{room}", list(columns))
+    assert list(data.references("test")) == ["x", "yy", "z"]
+
+
+def test_prompts_alone_have_no_completions(tmp_path):
+    (tmp_path / "a.txt").write_text("one\n\ntwo\n")
+    batch = first_batch(tmp_path / "a.txt", text_is_prompt=True, template="{prompt}!")
+    assert (batch.prompts, batch.completion_ids) == (["one!", "two!"], [[], []])
+    assert batch.columns == {"text": ["one", "two"]}
+
+
+def test_a_tokenizer_s_texts_come_from_training_alone(tmp_path):
+    write_rows(tmp_path / "train.jsonl", pairs(2))
+    write_rows(tmp_path / "val.jsonl", pairs(3)[2:])
+    assert list(loaded(tmp_path, template="{prompt}\n").texts()) == ["p0\n", "c", "p1\n", "cc"]
+
+
+@pytest.mark.parametrize("known", ["prompt", "text"])
+def test_completions_under_an_unknown_name_are_asked_for(tmp_path, known):
+    path = write_rows(tmp_path / "a.jsonl", [{known: "p", "answer_text": "a"}])
+    with pytest.raises(UserError, match=f"CE needs them, but .* are: {known}, answer_text. Set data.completion_column"):
+        loaded(path, "test").require_completions("CE needs them")
+    loaded(path, "test", completion_column="Answer Text").require_completions("CE needs them")
+
+
+def test_labelled_text_passes_as_plain_text(tmp_path):
+    loaded(write_rows(tmp_path / "a.jsonl", [{"text": "t", "label": "good"}]), "test").require_completions("CE")
+
+
+def test_one_file_is_split_by_group_and_by_split_seed_alone(tmp_path):
+    rows = [row | {"task_id": number // 5} for number, row in enumerate(pairs(100))]
+    path = write_rows(tmp_path / "test.multiref.jsonl", rows)
+    data = loaded(path)
+    tasks = {split: {int(prompt[1:]) // 5 for prompt in prompts} for split, prompts in inputs(data).items()}
+    assert {split: len(ids) for split, ids in tasks.items()} == {"train": 16, "val": 2, "test": 2}
+    assert len(set(data.fingerprints.values())) == 3
+    assert loaded(path, seed=1).fingerprints == data.fingerprints != loaded(path, split_seed=1).fingerprints
+    fewer = inputs(loaded(path, n_train=7, n_val=0, n_test=3, seed=2))
+    assert {split: len(prompts) for split, prompts in fewer.items()} == {"train": 7, "test": 3}
+    assert fewer["test"] == [prompt for prompt in inputs(data)["test"] if prompt in fewer["test"]]
+
+
+@pytest.mark.parametrize(
+    ("present", "sizes"),
+    [
+        (["train"], {"train": 8, "val": 1, "test": 1}),
+        (["train", "test"], {"train": 9, "val": 1, "test": 10}),
+        (["train", "val"], {"train": 10, "val": 10}),
+        (["test"], {"test": 10}),
+    ],
+)
+def test_missing_splits_are_carved_from_train(tmp_path, present, sizes):
+    for split in present:
+        write_rows(tmp_path / f"{split}.jsonl", pairs(10))
+    assert {split: len(table) for split, table in loaded(tmp_path, "test").splits.items()} == sizes
+
+
+def test_equal_prompts_are_never_held_out_from_each_other(tmp_path, caplog):
+    data = loaded(write_rows(tmp_path / "a.jsonl", pairs(1) * 10), codec=ByteCodec())
+    assert "too few distinct prompts" in caplog.text
+    with pytest.raises(UserError, match="has no test split"):
+        data.test_dataloader()
+
+
+@pytest.mark.parametrize("options", [{"batch_size": 0}, {"n_train": 0.5}, {"template": "Q:"}, {"path": None}])
+def test_a_bad_option_is_refused_by_name(options):
+    with pytest.raises(UserError, match=f"data.{next(iter(options))}"):
+        TextDataModule(**{"path": "anywhere"} | options)
+
+
+def test_a_rank_with_no_rows_gets_an_empty_batch(tmp_path):
+    data = loaded(write_rows(tmp_path / "a.jsonl", pairs(1)), "train", ByteCodec())
+    data.trainer = SimpleNamespace(global_rank=1, world_size=2, accumulate_grad_batches=2)
+    empty = Batch([], [], [], [], [], {"prompt": [], "completion": [], "references": []}, Totals(1, 2, 2))
+    assert list(data.train_dataloader()) == [empty, empty]
+    assert list(data.eval_dataloader("train")) == [empty]
+
+
+class Recorder(LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(()))
+        self.seen = [[], []]
+
+    def transfer_batch_to_device(self, batch, device, dataloader_idx):
+        return batch
+
+    def training_step(self, batch, index):
+        self.seen[self.current_epoch] += batch.indices
+        return self.weight * len(batch) / batch.totals.examples
+
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), lr=1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trainer_sees_every_example_once_an_epoch_in_a_new_order(tmp_path):
+    data = loaded(write_rows(tmp_path / "a.jsonl", pairs(25)), "train", ByteCodec(), batch_size=4)
+    model, random_state = Recorder(), torch.get_rng_state()
+    options = {"accelerator": "cpu", "barebones": True, "use_distributed_sampler": False, "limit_val_batches": 0}
+    Trainer(max_epochs=2, accumulate_grad_batches=3, **options).fit(model, datamodule=data)
+    assert model.seen[0] != model.seen[1]
+    assert sorted(model.seen[0]) == sorted(model.seen[1]) == list(range(25))
+    assert model.weight.item() == pytest.approx(-6 / 3)  # six steps; Lightning divides each by the accumulation
+    assert torch.equal(torch.get_rng_state(), random_state)
