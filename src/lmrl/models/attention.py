@@ -1,0 +1,60 @@
+"""Attention that is told how the tokens are laid out.
+
+Given `as_mask(layout)` for an attention mask, a model hands each layer's queries, keys and values to the layout: a
+prefix tree, the slots of a cache, or rows that share a source. Every other layer sees plain tokens. Given an ordinary
+mask, the model attends as transformers' `sdpa` does.
+"""
+
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+NAME = "lmrl"
+
+
+class Layout(Protocol):
+    def attend(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tensor:
+        """(batch, heads, tokens, width) in, and (batch, tokens, heads, width) out."""
+
+
+def use_layouts(model: PreTrainedModel) -> None:
+    """Switch every part of the model to this attention. Some, such as T5's stacks, hold a config of their own."""
+    for part in model.modules():
+        if isinstance(part, PreTrainedModel):
+            part.config._attn_implementation = NAME
+
+
+def additive(visible: Tensor, dtype: torch.dtype) -> Tensor:
+    """A boolean mask as the bias that attention adds. Made once, it saves each layer the conversion."""
+    return torch.zeros(visible.shape, dtype=dtype, device=visible.device).masked_fill_(~visible, -torch.inf)
+
+
+def as_mask(layout: Layout) -> Tensor:
+    """An empty 4D mask that carries the layout. Transformers passes such a mask on untouched, and builds none."""
+    mask = torch.empty(1, 1, 0, 0)
+    mask.layout_of_tokens = layout  # type: ignore[attr-defined]
+    return mask
+
+
+def read_flat(model: PreTrainedModel, tokens: Tensor, positions: Tensor, layout: Layout) -> Tensor:
+    """The logits of a causal model for one flat row of tokens, whose structure only the layout knows."""
+    return model(tokens[None], position_ids=positions[None], attention_mask=as_mask(layout), use_cache=False).logits[0]
+
+
+def _attend(
+    layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **kwargs: Any
+) -> tuple[Tensor, None]:
+    layout: Layout | None = getattr(attention_mask, "layout_of_tokens", None)
+    if layout is None:
+        return sdpa_attention_forward(layer, query, key, value, attention_mask, **kwargs)
+    grouped = query.shape[1] != key.shape[1]
+    options = {"dropout_p": kwargs.get("dropout", 0.0), "scale": kwargs.get("scaling"), "enable_gqa": grouped}
+    return layout.attend(layer, query, key, value, **options), None
+
+
+AttentionInterface.register(NAME, _attend)
+AttentionMaskInterface.register(NAME, sdpa_mask)

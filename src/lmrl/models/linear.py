@@ -1,0 +1,96 @@
+"""Linear layers that multiply through oneDNN on a CPU.
+
+PyTorch sends fp32 products to MKL, which is slow on the thin matrices of decoding, and on AMD processors is slow at
+every size. oneDNN ships in the same wheel, but behind private operators. This file is the only one that names them,
+and where they are missing the layers are the ordinary ones.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
+
+AVAILABLE = (
+    torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+)
+PACKED_FOR_ROWS = 32
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """inputs @ weight.T + bias"""
+    return torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = ctx.saved_tensors
+        gradient = gradients[0].contiguous()
+        for_inputs = for_weight = for_bias = None
+        if ctx.needs_input_grad[0]:
+            for_inputs = _product(gradient, weight.T)
+        if ctx.needs_input_grad[1]:  # Laid out as the parameter is, so that autograd need not copy it.
+            for_weight = _product(gradient.T, inputs.T) if weight.is_contiguous() else _product(inputs.T, gradient.T).T
+        if ctx.needs_input_grad[2]:
+            for_bias = gradient.sum(0)
+        return for_inputs, for_weight, for_bias
+
+
+def _suits(weight: Tensor) -> bool:
+    return AVAILABLE and weight.is_cpu and weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+class _Fast(nn.Module):
+    """What the two kinds of layer share. They differ in which way round they store the matrix."""
+
+    weight: Tensor
+    bias: Tensor | None
+    packed: Tensor | None = None
+
+    def matrix(self) -> Tensor:
+        return self.weight
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not inputs.numel():
+            return nn.functional.linear(inputs, self.matrix())
+        if self.packed is not None and not torch.is_grad_enabled():
+            return _product(inputs, self.packed, self.bias)
+        if not _suits(self.weight):
+            return nn.functional.linear(inputs, self.matrix(), self.bias)
+        outputs = _Linear.apply(inputs.flatten(0, -2), self.matrix(), self.bias)
+        return outputs.unflatten(0, inputs.shape[:-1])
+
+
+class FastLinear(_Fast, nn.Linear):
+    """`nn.Linear`, with the same parameters."""
+
+
+class FastConv1D(_Fast, Conv1D):
+    """GPT-2's transposed linear layer, with the same parameters."""
+
+    def matrix(self) -> Tensor:
+        return self.weight.T
+
+
+@contextmanager
+def packed(model: nn.Module) -> Iterator[None]:
+    """Hold a copy of the weights in oneDNN's blocked layout, which suits thin products. They must not change."""
+    layers = [layer for layer in model.modules() if isinstance(layer, _Fast) and layer.packed is None]
+    try:
+        for layer in layers:
+            if _suits(layer.weight):
+                layer.packed = torch.ops.mkldnn._reorder_linear_weight(layer.matrix().detach(), PACKED_FOR_ROWS)
+        yield
+    finally:
+        for layer in layers:
+            layer.packed = None

@@ -1,0 +1,116 @@
+"""The keys of `model.*`, and the policy that they describe."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from torch import nn
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from lmrl.errors import require, suggest
+from lmrl.models.causal import CausalPolicy
+from lmrl.models.codec import CausalCodec, Seq2SeqCodec
+from lmrl.models.policy import Policy
+from lmrl.models.seq2seq import Seq2SeqPolicy
+from lmrl.models.stores import Store, open_store
+from lmrl.models.trained_tokenizer import adopt_tokenizer
+from lmrl.models.usage import Task
+
+_DROPOUT = re.compile(r"dropout(_rate|_prob)?$|pdrop$")
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str
+    """A hub name, a transformers folder, a run, a checkpoint, or an OpenLM run or checkpoint."""
+    tokenizer: str | None = None
+    """Where the model's own tokenizer is, if not with the model."""
+    params: str | None = None
+    """OpenLM's `params.txt`, if not with the checkpoint."""
+    task: Task | None = None
+    """Whose `task_specific_params` are the defaults."""
+    dropout: float | None = None
+    freeze: str | Sequence[str] = ()
+    """`embeddings`, `encoder`, or patterns of parameter names."""
+
+    def __post_init__(self) -> None:
+        require(0 <= (self.dropout or 0) < 1, f"model.dropout must be from 0 to below 1, not {self.dropout}.")
+
+    @cached_property
+    def store(self) -> Store:
+        return open_store(self.name, self.params)
+
+    def load(
+        self,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        new_tokenizer: PreTrainedTokenizerBase | None = None,
+    ) -> Policy:
+        """With a `new_tokenizer`, the model moves to that vocabulary."""
+        seq2seq = getattr(self.store.config, "is_encoder_decoder", False)
+        require(not (seq2seq and new_tokenizer), "A trained tokenizer is for causal models. Set tokenizer=pretrained.")
+        tokenizer = (open_store(self.tokenizer) if self.tokenizer else self.store).tokenizer()
+        set_languages(tokenizer, source_lang, target_lang)
+        model = self.store.model()
+        if new_tokenizer:
+            adopt_tokenizer(model, tokenizer, new_tokenizer)
+            tokenizer = new_tokenizer
+        if self.dropout is not None:
+            set_dropout(model, self.dropout)
+        freeze(model, [self.freeze] if isinstance(self.freeze, str) else self.freeze)
+        return make_policy(model, tokenizer)
+
+
+def make_policy(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Policy:
+    """The policy of a model that is already loaded. It takes the model over, and swaps faster layers into it."""
+    rows = len(model.get_input_embeddings().weight)
+    require(
+        tokenizer.vocab_size <= rows,
+        f"The tokenizer has {tokenizer.vocab_size} tokens and the model only {rows}. "
+        "Name the model's own with model.tokenizer=.",
+    )
+    if model.config.is_encoder_decoder:
+        return Seq2SeqPolicy(model, Seq2SeqCodec(tokenizer, model))
+    return CausalPolicy(model, CausalCodec(tokenizer, model))
+
+
+def set_languages(tokenizer: PreTrainedTokenizerBase, source: str | None, target: str | None) -> None:
+    """Tell a multilingual tokenizer its languages. `de` stands for `de_DE`."""
+    codes = list(getattr(tokenizer, "lang_code_to_id", ()))
+    for attribute, key, language in (("src_lang", "source_lang", source), ("tgt_lang", "target_lang", target)):
+        if codes and language:
+            matches = [code for code in codes if language in (code, code.partition("_")[0])]
+            require(matches, f"The model knows no language '{language}' (data.{key}). {suggest(language, codes)}")
+            setattr(tokenizer, attribute, matches[0])
+            tokenizer.init_kwargs[attribute] = matches[0]
+    require(not codes or tokenizer.tgt_lang, "This model is multilingual. Set data.source_lang and data.target_lang.")
+
+
+def set_dropout(model: PreTrainedModel, rate: float) -> None:
+    """Models keep their rates in dropout layers, in plain attributes and in the config."""
+    for holder in (model.config, *model.modules()):
+        if isinstance(holder, nn.Dropout):
+            holder.p = rate
+        for name, value in list(vars(holder).items()):
+            if _DROPOUT.search(name) and isinstance(value, int | float) and not isinstance(value, bool):
+                setattr(holder, name, rate)
+
+
+def freeze(model: PreTrainedModel, parts: Sequence[str]) -> None:
+    """A weight that two parts share is frozen with either, except that `encoder` leaves shared embeddings free."""
+    named = dict(model.named_parameters(remove_duplicate=False))
+    for part in parts:
+        if part == "embeddings":  # Token and position tables, and T5's table of relative positions.
+            chosen = {layer.weight for layer in model.modules() if isinstance(layer, nn.Embedding)}
+        elif part == "encoder":
+            require(model.config.is_encoder_decoder, "model.freeze=encoder needs an encoder-decoder model.")
+            chosen = set(model.get_encoder().parameters()) - set(model.get_decoder().parameters())
+        else:
+            patterns = (part, f"{part}.*", f"*.{part}", f"*.{part}.*")
+            chosen = {weight for name, weight in named.items() if any(fnmatchcase(name, p) for p in patterns)}
+        require(chosen, f"model.freeze: '{part}' matches no weight. They have names such as {list(named)[2]}.")
+        for weight in chosen:
+            weight.requires_grad_(False)
+    require(any(weight.requires_grad for weight in named.values()), "model.freeze leaves nothing to train.")

@@ -1,0 +1,83 @@
+"""The one interface behind which causal and encoder-decoder models differ."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+
+from lmrl.models.attention import use_layouts
+from lmrl.models.cache import Cache
+from lmrl.models.codec import Codec
+from lmrl.models.head import Reading, head_reads
+from lmrl.models.layers import swap_layers
+
+
+class Policy(nn.Module, ABC):
+    """A transformers model that can `read` completions, to score them, and open a `cache`, to write them."""
+
+    def __init__(self, model: PreTrainedModel, codec: Codec) -> None:
+        super().__init__()
+        self.model = model
+        self.codec = codec
+        self.fast = self.fits_fast_path()
+        swap_layers(model)
+        if self.fast:
+            use_layouts(model)
+
+    @abstractmethod
+    def fits_fast_path(self) -> bool:
+        """Whether the model is known to take attention layouts, and to have a head that can be applied apart."""
+
+    @abstractmethod
+    def read(self, prompts: Sequence[list[int]], completions: Sequence[list[int]]) -> Reading:
+        """Pass each completion through the model after its prompt. What they share is computed once."""
+
+    @abstractmethod
+    def cache(self) -> Cache:
+        """An empty cache to decode with."""
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    @property
+    def activation_dtype(self) -> torch.dtype:
+        kind = self.device.type
+        return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else self.model.dtype
+
+    @contextmanager
+    def without_dropout(self) -> Iterator[None]:
+        if not self.model.training:
+            yield
+            return
+        self.model.eval()
+        try:
+            yield
+        finally:
+            self.model.train()
+
+    def _head(self, states: Tensor) -> Tensor:
+        return self.model.get_output_embeddings()(states)
+
+    def _reading(
+        self,
+        prompts: Sequence[list[int]],
+        completions: Sequence[list[int]],
+        forward: Callable[[], Tensor],
+        paths: Sequence[Sequence[int]],
+    ) -> Reading:
+        """Run `forward`, which returns logits. `paths` are the places in its flattened batch that predict a target."""
+        vocabulary = len(self.model.get_output_embeddings().weight)
+        if self.fast:
+            with head_reads(self.model, None) as sent:
+                forward()
+            return Reading(prompts, completions, sent[0], paths, self._head, vocabulary)
+        # An unknown model may scale or cap its logits, so it applies its own head, at the targets alone.
+        rows = {place: row for row, place in enumerate(dict.fromkeys(place for path in paths for place in path))}
+        with head_reads(self.model, torch.tensor(list(rows), device=self.device)):
+            logits = forward().flatten(0, -2)
+        paths = [[rows[place] for place in path] for path in paths]
+        return Reading(prompts, completions, logits, paths, nn.Identity(), vocabulary)

@@ -1,0 +1,137 @@
+"""Where a model's files are: the hub, a folder, a run, a checkpoint, or an OpenLM run."""
+
+import json
+import pickle
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from lmrl.errors import UserError, require
+from lmrl.models import open_lm
+from lmrl.models.trained_tokenizer import EOS
+from lmrl.models.usage import Usage, check_format
+
+WEIGHTS_PREFIX = "policy.model."
+
+
+class Store:
+    """A hub name, or a folder in transformers' format."""
+
+    def __init__(self, name: str) -> None:
+        self.name = self.location = name
+
+    @cached_property
+    def usage(self) -> Usage | None:
+        return Usage.read(Path(self.location))
+
+    @cached_property
+    def config(self) -> PreTrainedConfig | None:
+        with self._explained():
+            return AutoConfig.from_pretrained(self.location, trust_remote_code=False)
+
+    @property
+    def has_trained_tokenizer(self) -> bool:
+        """Whether an earlier run moved the model to a vocabulary of its own, which further training keeps."""
+        return self.usage is not None and self.tokenizer().eos_token == EOS
+
+    def tokenizer(self) -> PreTrainedTokenizerBase:
+        with self._explained():
+            tokenizer = AutoTokenizer.from_pretrained(self.location, trust_remote_code=False)
+        # For a folder with no tokenizer, transformers makes up an empty one.
+        has_words = len(tokenizer) > len(tokenizer.all_special_ids) + 1
+        require(has_words, f"{self.name} holds no tokenizer. Name one with model.tokenizer=.")
+        return tokenizer
+
+    def model(self) -> PreTrainedModel:
+        """In fp32 and eval mode, with every weight from the files."""
+        config = self.config
+        assert config is not None
+        seq2seq = config.is_encoder_decoder
+        classes = (
+            transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING if seq2seq else transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        )
+        writes = type(config) in classes and (seq2seq or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING)
+        require(writes, f"{self.name} is a {config.model_type} model, which is neither causal nor encoder-decoder.")
+        with self._explained():
+            model, report = classes[type(config)].from_pretrained(
+                **self._weights(), config=config, dtype=torch.float32, output_loading_info=True
+            )
+        missing = sorted(report["missing_keys"])
+        require(not missing, f"{self.name} lacks {len(missing)} of the model's weights, such as {missing[:3]}.")
+        return model
+
+    def _weights(self) -> dict[str, Any]:
+        return {"pretrained_model_name_or_path": self.location}
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, SafetensorError) as error:
+            where = "" if Path(self.location).exists() else " It is no file or folder here, so the hub was asked."
+            raise UserError(f"Cannot load the model '{self.name}'.{where} {str(error).splitlines()[0]}") from error
+
+
+class CheckpointStore(Store):
+    """A `.ckpt` file of a run. It carries the config and the tokenizer, so it can be moved on its own."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path))
+        try:
+            self._content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        except (pickle.UnpicklingError, RuntimeError, OSError) as error:
+            raise UserError(f"{path} is cut short, or is not an lmrl checkpoint.") from error
+        require("model_files" in self._content, f"{path} is not an lmrl checkpoint.")
+        check_format(self._content["format_version"], path)
+        self._unpacked = tempfile.TemporaryDirectory(prefix="lmrl-")
+        self.location = self._unpacked.name
+        for name, content in self._content["model_files"].items():
+            Path(self.location, Path(name).name).write_bytes(content)
+
+    def _weights(self) -> dict[str, Any]:
+        state = self._content["state_dict"]
+        weights = {key.removeprefix(WEIGHTS_PREFIX): state[key] for key in state if key.startswith(WEIGHTS_PREFIX)}
+        settings = json.loads(Path(self.location, "generation_config.json").read_bytes())
+        generation = transformers.GenerationConfig(**settings)
+        return {"pretrained_model_name_or_path": None, "state_dict": weights, "generation_config": generation}
+
+
+class OpenLmStore(Store):
+    """A run folder or checkpoint of OpenLM's trainer, which holds neither a transformers config nor a tokenizer."""
+
+    config = None
+
+    def __init__(self, path: Path, params: Path | None) -> None:
+        super().__init__(str(path))
+        self._params = params
+
+    def tokenizer(self) -> PreTrainedTokenizerBase:
+        return Store(open_lm.TOKENIZER).tokenizer()
+
+    def model(self) -> PreTrainedModel:
+        return open_lm.load_open_lm(Path(self.location), self._params)
+
+
+def open_store(name: str, params: str | None = None) -> Store:
+    """Find a model, without reading its weights. A run stands for its final model, or else its last checkpoint."""
+    path = Path(name).expanduser()
+    if params or open_lm.is_open_lm(path):
+        return OpenLmStore(path, Path(params).expanduser() if params else None)
+    if not path.exists():
+        on_hub = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name) and path.suffix not in (".ckpt", ".pt")
+        require(on_hub, f"There is no model at {name}: no such file or folder.")
+        return Store(name)
+    if (path / "provenance.json").is_file():
+        saved = [place for place in (path / "model", path / "checkpoints" / "last.ckpt") if place.exists()]
+        require(saved, f"The run {name} has saved no model or checkpoint.")
+        path = saved[0]
+    return CheckpointStore(path) if path.is_file() else Store(str(path))

@@ -1,0 +1,61 @@
+"""How a model is meant to be prompted and decoded: by the run that trained it, or by its own config."""
+
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from transformers import PreTrainedConfig
+
+from lmrl.errors import require
+from lmrl.schema import checked
+
+FORMAT_VERSION = 1
+"""Of everything that a run stores: its folder, its checkpoints and its model."""
+USAGE_FILE = "lmrl.json"
+
+Task = Literal["summarization", "translation"]
+_SEARCH_KEYS = ("num_beams", "length_penalty", "early_stopping", "no_repeat_ngram_size", "repetition_penalty")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Saved beside a trained model's weights, so that it is used as it was trained."""
+
+    template: str = "{prompt}"
+    decoding: dict[str, Any] = field(default_factory=dict)
+    max_prompt_tokens: int | None = None
+    source_lang: str | None = None
+    target_lang: str | None = None
+
+    def updated(self, **settings: Any) -> "Usage":
+        return replace(self, **checked(Usage, settings))
+
+    def save(self, folder: Path) -> None:
+        content = {"format_version": FORMAT_VERSION, **asdict(self)}
+        (folder / USAGE_FILE).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Usage | None":
+        """None for a model that lmrl did not train."""
+        if not (folder / USAGE_FILE).is_file():
+            return None
+        content = json.loads((folder / USAGE_FILE).read_bytes())
+        check_format(content.pop("format_version"), folder)
+        return cls(**content)
+
+
+def check_format(version: int, path: Path) -> None:
+    require(version <= FORMAT_VERSION, f"{path} has format version {version}, from a later lmrl. Upgrade to open it.")
+
+
+def task_settings(
+    config: PreTrainedConfig, task: Task | None, source_lang: str | None, target_lang: str | None
+) -> tuple[str, dict[str, Any]]:
+    """The prefix and the decoding options that the model's `task_specific_params` give for a task."""
+    name = f"translation_{source_lang}_to_{target_lang}" if task == "translation" else task
+    given = (getattr(config, "task_specific_params", None) or {}).get(name, {})
+    options = {key: given[key] for key in _SEARCH_KEYS if key in given}
+    # Those lengths count the decoder's start token.
+    options |= {f"{end}_new_tokens": given[f"{end}_length"] - 1 for end in ("min", "max") if given.get(f"{end}_length")}
+    return given.get("prefix", ""), options
