@@ -1,0 +1,55 @@
+"""Prompts waiting to be decoded: read ahead a little, started by length, and handed back in input order."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from lmrl.decoding.rows import Completion, Request, Row
+from lmrl.models.cache import Cache
+
+MOST_ROWS = 128
+READ_AHEAD = 128
+
+
+class Queue:
+    """Each item of `requests` is one prompt's: several where it has more samples than a batch has rows."""
+
+    def __init__(self, requests: Iterable[list[Request]], cache: Cache, num_beams: int, batch_tokens: int) -> None:
+        self._unread = iter(requests)
+        self._cache, self._num_beams, self._batch_tokens = cache, num_beams, batch_tokens
+        self._waiting: list[Request] = []
+        self._in_order: deque[list[Request]] = deque()
+
+    def admit(self, rows: Sequence[Row]) -> list[Row]:
+        """First rows for as many waiting prompts as fit beside these, even if all fork and run to their limits."""
+        if rows and not self._cache.ragged:
+            return []
+        running = {row.request for row in rows}
+        count = sum(map(self._most_rows, running))
+        longest = max((len(request.prompt) + request.limit for request in running), default=0)
+        admitted: list[Row] = []
+        while self._waiting or self._read_ahead():
+            request = self._waiting[-1]
+            count += self._most_rows(request)
+            longest = max(longest, len(request.prompt) + request.limit)
+            full = count > MOST_ROWS or count * longest > self._batch_tokens
+            unequal = admitted and len(request.prompt) != len(admitted[0].request.prompt)
+            if (full and (rows or admitted)) or (unequal and not self._cache.mixes_lengths):
+                break
+            admitted.append(Row(self._waiting.pop(), list(request.samples)))
+        return admitted
+
+    def finished(self) -> Iterator[list[Completion]]:
+        """The completions of each prompt that is done, and has none unfinished before it."""
+        while self._in_order and all(request.done for request in self._in_order[0]):
+            yield [request.completions[sample] for request in self._in_order.popleft() for sample in request.samples]
+
+    def _most_rows(self, request: Request) -> int:
+        return max(self._num_beams, len(request.samples) - len(request.completions))
+
+    def _read_ahead(self) -> bool:
+        window = list(islice(self._unread, READ_AHEAD))
+        self._in_order += window
+        self._waiting = [request for requests in reversed(window) for request in requests]
+        self._waiting.sort(key=lambda request: len(request.prompt))
+        return bool(window)
