@@ -20,7 +20,7 @@ def scaled(*, prompts, completions, answer=None, scale=10):
     return [scale * len(text) for text in answer]
 
 def unnamed(completions, **kwargs):
-    return kwargs["answer"]
+    return kwargs["other"]
 
 def positional(texts):
     return []
@@ -42,7 +42,7 @@ def compute(reward):
 
 @pytest.mark.parametrize(
     ("name", "columns", "expected"),
-    [("length", (), [2, 3]), ("trl", ("answer",), [1, 0]), ("scaled", ("answer",), [10, 30])],
+    [("length", (), [2, 3]), ("trl", None, [1, 0]), ("scaled", ("answer",), [10, 30])],
 )
 def test_a_function_gets_what_it_names(name, columns, expected):
     reward = FunctionReward(f"mine.py:{name}")
@@ -55,9 +55,8 @@ def test_a_function_can_come_from_a_module(tmp_path, monkeypatch):
     assert compute(FunctionReward("lmrl_test_neighbour:zero")) == [0, 0]
 
 
-def test_a_column_sought_in_kwargs_says_to_name_it():
-    with pytest.raises(UserError, match=r"(?s)'answer'.*name it as a parameter"):
-        compute(FunctionReward("mine.py:unnamed"))
+def test_kwargs_gets_every_column():
+    assert compute(FunctionReward("mine.py:unnamed")) == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """What a reward is, and the one checked way to call it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from traceback import extract_tb, format_exception_only
 from typing import Any, Protocol
 
@@ -12,10 +12,20 @@ from lmrl.metrics.report import check_texts
 class Reward(Protocol):
     """Gives each completion a number. Higher is better."""
 
-    columns: tuple[str, ...]
-    """The data columns that it reads. `references` holds a list of strings for each completion."""
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The data columns that it reads, or None for all. `references` holds a list of strings for each completion."""
 
     def __call__(self, *, prompts: list[str], completions: list[str], **columns: list[Any]) -> list[float]: ...
+
+
+def columns_read(reward: Reward, present: Collection[str]) -> Collection[str]:
+    """Those of the data's columns that the reward reads. One that is missing is an error."""
+    for name in reward.columns or ():
+        if name not in present:
+            hint = suggest(name, present) if present else "The data holds only prompts."
+            raise UserError(f"The reward reads the column '{name}', which the data lacks. {hint}")
+    return present if reward.columns is None else reward.columns
 
 
 def compute_rewards(
@@ -23,11 +33,7 @@ def compute_rewards(
 ) -> list[float]:
     """One finite number for each completion, or a UserError that says which sample went wrong."""
     batch: dict[str, list[Any]] = {"prompts": prompts, "completions": completions}
-    for name in reward.columns:
-        if name not in columns:
-            hint = suggest(name, columns) if columns else "The data holds only prompts."
-            raise UserError(f"The reward reads the column '{name}', which the data lacks. {hint}")
-        batch[name] = columns[name]
+    batch = {name: columns[name] for name in columns_read(reward, columns)} | batch
     for name, column in batch.items():
         require(len(column) == len(completions), f"'{name}' has {len(column)} rows for {len(completions)} completions.")
     for index, references in enumerate(batch.get("references", [])):

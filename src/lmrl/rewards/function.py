@@ -18,7 +18,7 @@ class FunctionReward:
     """Calls `file.py:name` or `module:name` with keyword arguments, each a list, as TRL does.
 
     The function gets `prompts` and `completions` if it takes them. Each other parameter names a data column, unless
-    it has a default other than None, which makes it the function's own setting.
+    it has a default other than None, which makes it the function's own setting. `**kwargs` gets every column.
     """
 
     def __init__(self, function: str) -> None:
@@ -29,17 +29,14 @@ class FunctionReward:
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
         self._texts = [name for name in _TEXTS if takes_any or name in (p.name for p in named)]
         require("completions" in self._texts, f"The reward {function} must take a keyword argument 'completions'.")
-        self.columns = tuple(
-            p.name for p in named if p.name not in _TEXTS and (p.default is p.empty or p.default is None)
-        )
+        self._settings = {p.name for p in named if p.default is not p.empty and p.default is not None} - set(_TEXTS)
+        wanted = tuple(p.name for p in named if p.name not in (*_TEXTS, *self._settings))
+        self.columns = None if takes_any else wanted
 
     def __call__(self, *, prompts: list[str], completions: list[str], **columns: list[Any]) -> list[float]:
-        given = {"prompts": prompts, "completions": completions, **columns}
-        try:
-            return self._function(**{name: given[name] for name in (*self._texts, *self.columns)})
-        except KeyError as error:
-            error.add_note("If that is a data column, name it as a parameter: **kwargs receives no columns.")
-            raise
+        texts = {"prompts": prompts, "completions": completions}
+        data = {name: column for name, column in columns.items() if name not in self._settings}
+        return self._function(**{name: texts[name] for name in self._texts}, **data)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         """Pickle as the name, since a spawned process cannot import a function that came from a file."""
