@@ -1,1 +1,29 @@
-"""Fine-tune language models by cross-entropy or by reward."""
+"""Fine-tune language models by cross-entropy or by reward.
+
+The names here load on first use, so that `import lmrl`, `--help` and `lmrl.score` do not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lmrl.decoding.rows import Completion
+    from lmrl.errors import UserError
+    from lmrl.language_model import LanguageModel, load, load_model
+    from lmrl.train import fit
+
+_HOMES = {
+    "Completion": "decoding.rows",
+    "LanguageModel": "language_model",
+    "UserError": "errors",
+    "fit": "train",
+    "load": "language_model",
+    "load_model": "language_model",
+}
+__all__ = ["Completion", "LanguageModel", "UserError", "fit", "load", "load_model"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lmrl' has no attribute '{name}'")
+    return getattr(import_module(f"lmrl.{_HOMES[name]}"), name)

@@ -13,7 +13,7 @@ from lmrl.data.tokens import Tokens
 __all__ = ["Batch", "Fetcher", "Totals", "trim_batch"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Batch:
     """One device's examples, which may be none. Every list has an entry for each."""
 

@@ -12,7 +12,7 @@ import numpy as np
 from torch.utils.data import Sampler
 
 
-@dataclass(frozen=True)
+@dataclass
 class Totals:
     """Sums over a whole optimizer step, on all devices and accumulated batches. Losses divide by them."""
 

@@ -1,0 +1,7 @@
+defaults: [_base, _self_]
+
+path: EdinburghNLP/xsum
+batch_size: 8
+n_val: 500
+max_prompt_tokens: 512
+max_completion_tokens: 64

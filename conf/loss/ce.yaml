@@ -1,0 +1,3 @@
+_target_: lmrl.objectives.ce.CrossEntropy
+label_smoothing: 0.0
+whole_text: false

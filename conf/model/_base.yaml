@@ -1,0 +1,7 @@
+_target_: lmrl.models.loading.ModelSpec
+name: null
+tokenizer: null
+params: null
+task: null
+dropout: null
+freeze: []

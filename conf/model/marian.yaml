@@ -1,0 +1,3 @@
+defaults: [_base, _self_]
+
+name: Helsinki-NLP/opus-mt-en-de

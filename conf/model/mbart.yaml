@@ -1,0 +1,3 @@
+defaults: [_base, _self_]
+
+name: facebook/mbart-large-50-many-to-many-mmt

@@ -1,0 +1,3 @@
+defaults: [_base, _self_]
+
+name: google/pegasus-xsum

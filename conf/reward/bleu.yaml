@@ -1,0 +1,2 @@
+_target_: lmrl.rewards.overlap.BleuReward
+language: ${data.target_lang}

@@ -1,0 +1,2 @@
+_target_: lmrl.rewards.function.FunctionReward
+function: null

@@ -1,0 +1,2 @@
+_target_: lmrl.rewards.plan.PlanReward
+whole_weight: 0.5

@@ -1,0 +1,2 @@
+_target_: lmrl.rewards.overlap.RougeReward
+kinds: [rouge1, rouge2, rougeL]

@@ -1,0 +1,6 @@
+metric: null
+predictions: null
+references: null
+column: null
+reference_column: null
+language: null

@@ -1,0 +1,118 @@
+"""Write completions for one prompt, a file of prompts, or standard input.
+
+    lmrl generate model.name=openai-community/gpt2 prompt="Once upon a time" decoding.num_samples=3 seed=1
+    lmrl generate model.name=runs/a prompt="Put a cold egg in the sink."
+    lmrl generate model.name=runs/a input=prompts.txt output=out.jsonl
+    echo "translate English to German: Hello" | lmrl generate model.name=google-t5/t5-small decoding.num_beams=4
+
+A run uses its own template and decoding settings. A plain language model samples 200 tokens at temperature 0.8 and
+top-p 0.95, and an encoder-decoder model is greedy. A terminal gets readable text, and a file or a pipe JSON Lines.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from itertools import chain, tee
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lmrl.data.columns import Row
+from lmrl.data.files import PROMPTS, read_texts
+from lmrl.decoding.options import Decoding
+from lmrl.errors import require
+from lmrl.runs.building import blaming
+from lmrl.runs.command import run_command
+from lmrl.runs.config import Config, compose
+from lmrl.runs.printing import JsonLines, Readable
+from lmrl.schema import as_type
+
+if TYPE_CHECKING:
+    from lmrl.language_model import LanguageModel
+
+PLAIN_MODEL: dict[str, Any] = {"temperature": 0.8, "top_p": 0.95}
+_OPTIONS = {"seed": int | None, "logprobs": bool, "drafts": bool, "batch_tokens": int}
+
+
+def generate(overrides: Sequence[str]) -> None:
+    config = compose("generate", overrides)
+    options = {name: as_type(kind, config[name], name) for name, kind in _OPTIONS.items()} | config["decoding"]
+    with blaming("decoding"):
+        Decoding().updated(**config["decoding"])
+    require(config["format"] in ("auto", "text", "jsonl"), "format must be auto, text or jsonl.")
+    output = config["output"] and Path(config["output"]).expanduser()
+    require(not (output and output.is_file() and output.stat().st_size), f"{output} exists, and is never overwritten.")
+    typing = config["prompt"] is None and config["input"] is None and sys.stdin.isatty()
+    rows = _rows(config)
+    if not typing:  # Read the first prompt now, so that a bad file does not wait for the model.
+        first = next(rows, None)
+        require(first, f"{config['input'] or 'Standard input'} holds no prompts. Give prompt= or input=.")
+        rows = chain([first or {}], rows)
+    model = _load(config)
+    with ExitStack() as stack:
+        file = sys.stdout
+        if output:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(output.open("w", encoding="utf-8"))
+        readable = config["format"] == "text" or (config["format"] == "auto" and file.isatty())
+        continues = model.usage.template == "{prompt}" and not model.policy.model.config.is_encoder_decoder
+        codec = model.policy.codec
+        writer = Readable(file, codec, "" if continues else "\n") if readable else JsonLines(file, codec)
+        if typing:
+            print("Type a prompt on each line, and Ctrl-D to end.", file=sys.stderr)
+        if typing or config["prompt"] is not None:
+            for row in rows:
+                _write(model, iter([row]), writer, options | _following(model, row, writer, config), config)
+        else:
+            _write(model, rows, writer, options, config)
+
+
+def _rows(config: Config) -> Iterator[Row]:
+    if config["prompt"] is not None:
+        require(config["input"] is None, "Give prompt= or input=, not both.")
+        yield {"prompt": config["prompt"]}
+        return
+    path = Path(config["input"]).expanduser() if config["input"] not in (None, "-") else None
+    for number, (texts, row) in enumerate(read_texts(path, PROMPTS, config["column"], "column"), 1):
+        require(len(texts) == 1, f"{path}, row {number}: a prompt is one text, not a list.")
+        yield row | {"prompt": texts[0]}
+
+
+def _load(config: Config) -> "LanguageModel":
+    from lmrl.language_model import load  # Only now, so that a mistake does not wait for torch.
+    from lmrl.runs.quiet import quiet_libraries
+
+    quiet_libraries()
+    usage = {key: value for key, value in config["data"].items() if value is not None and value != "auto"}
+    if config["data"]["template"] is None:
+        usage["template"] = "{prompt}"
+    model = load(**config["model"], device=config["device"], **usage)
+    if not model.usage.decoding and not model.decoding.greedy:
+        model.decoding = replace(model.decoding, **PLAIN_MODEL)
+    return model
+
+
+def _following(model: "LanguageModel", row: Row, writer: JsonLines | Readable, config: Config) -> dict[str, Any]:
+    """The option that shows a lone completion as it is written."""
+    decoding = model.decoding.updated(**config["decoding"])
+    if isinstance(writer, JsonLines) or max(decoding.num_samples, decoding.num_beams) > 1:
+        return {}
+    return {"watch": partial(writer.follow, row["prompt"], held_back=max(map(len, decoding.stop), default=1) - 1)}
+
+
+def _write(
+    model: "LanguageModel", rows: Iterator[Row], writer: JsonLines | Readable, options: dict[str, Any], config: Config
+) -> None:
+    to_decode, to_show = tee(rows)
+    for completions in model.stream(to_decode, **options):
+        row = next(to_show)
+        writer.write(row["prompt"], model.encode(row) if config["show_tokens"] else None, completions)
+
+
+def main(words: Sequence[str]) -> None:
+    run_command("generate", __doc__, generate, words)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

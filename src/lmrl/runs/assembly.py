@@ -1,0 +1,120 @@
+"""From a config to data and a task. Whatever can be checked without a model is checked before one loads."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import torch
+
+from lmrl.data.module import TextDataModule
+from lmrl.decoding.options import Decoding
+from lmrl.errors import require
+from lmrl.metrics.choice import metric_named
+from lmrl.metrics.plans import PlanMetric, parse_references
+from lmrl.models.loading import ModelSpec
+from lmrl.models.usage import Usage, task_settings
+from lmrl.objectives.base import Objective
+from lmrl.objectives.ce import CrossEntropy
+from lmrl.objectives.rollouts import RolloutSampler
+from lmrl.rewards.base import columns_read
+from lmrl.rewards.plan import PlanReward
+from lmrl.runs.building import blaming, build, resolve
+from lmrl.runs.config import Config
+from lmrl.schema import as_type
+from lmrl.tasks.evaluation import Evaluator
+from lmrl.tasks.language_model import LanguageModelTask
+from lmrl.text.plans import are_plans
+
+REFERENCES_SEEN = 200
+"""How many references are looked at, to choose a reward or a metric."""
+
+
+class Assembly(NamedTuple):
+    data: TextDataModule
+    task: LanguageModelTask
+    usage: Usage
+
+
+def assemble(config: Config, evaluated: str | None = None, whole_file: bool = False) -> Assembly:
+    """For training, or with `evaluated` for the evaluation of that split. It is all of a `whole_file`."""
+    spec: ModelSpec = build("model", config["model"])
+    settings, own_decoding = _with_model_defaults(config["data"], spec)
+    with blaming("decoding"):
+        decoding = Decoding(temperature=0).updated(**own_decoding).updated(**config["decoding"])
+    with blaming("rollout"):
+        rollout = Decoding().updated(**config["rollout"])
+    if evaluated:
+        settings |= {"n_train": 1, "n_test" if evaluated == "val" else "n_val": 0}
+    rewarded = bool(config["reward"])
+    settings["text_is_prompt"] = rewarded if settings["text_is_prompt"] is None else settings["text_is_prompt"]
+    data: TextDataModule = build("data", settings, seed=config["seed"])
+    data.load(evaluated if whole_file else None)
+    data.require_split(evaluated or "train")
+    evaluator = _evaluator(config, data, spec, decoding, rollout, evaluated or "train")
+
+    training: dict[str, Any] = {"objective": CrossEntropy()}
+    new_tokenizer = None
+    if not evaluated:
+        training = _training(config, data, evaluator, rollout)
+        if config["tokenizer"] and not spec.store.has_trained_tokenizer:
+            new_tokenizer = build("tokenizer", config["tokenizer"], texts=data.texts())
+    policy = spec.load(data.source_lang, data.target_lang, new_tokenizer)
+    data.tokenize(policy.codec)
+    decoded = asdict(decoding) if data.kind != "text" else {}
+    usage = Usage(data.prompt_template, decoded, data.max_prompt_tokens, data.source_lang, data.target_lang)
+    return Assembly(data, LanguageModelTask(policy, evaluator=evaluator, **training), usage)
+
+
+def _with_model_defaults(settings: Config, spec: ModelSpec) -> tuple[Config, dict[str, Any]]:
+    """The data's settings and the decoding options: what the user left open, the model or its run settles."""
+    usage, settings = spec.store.usage, dict(settings)
+    if usage:
+        for key in ("source_lang", "target_lang", "max_prompt_tokens"):
+            settings[key] = settings[key] or getattr(usage, key)
+    languages = settings["source_lang"], settings["target_lang"]
+    prefix, decoding = task_settings(spec.store.config, spec.task, *languages) if spec.task else ("", {})
+    if settings["template"] == "auto":
+        settings["template"] = None
+        if usage and settings["prefix"] is None:
+            settings["template"], prefix = usage.template, ""
+    if settings["prefix"] is None:
+        settings["prefix"] = prefix
+    return settings, usage.decoding if usage else decoding
+
+
+def _evaluator(
+    config: Config, data: TextDataModule, spec: ModelSpec, decoding: Decoding, rollout: Decoding, split: str
+) -> Evaluator:
+    references = list(islice(data.references(split), REFERENCES_SEEN)) if data.kind == "pairs" else []
+    names = as_type(str | Sequence[str], config["metrics"], "metrics")
+    if names == "auto":
+        usual = "bleu" if spec.task == "translation" else "plan" if are_plans(references) else "rouge"
+        names = [usual] if references else []
+    metrics = [metric_named(name, data.target_lang) for name in ([names] if isinstance(names, str) else names)]
+    require(references or not metrics, "metrics= needs data with prompts and completions.")
+    reward = rollouts = None
+    if config["reward"]:
+        reward = build("reward", config["reward"], references=references)
+        if "references" in (reward.columns or ()):
+            data.require_completions("The reward compares samples with completions")
+        columns_read(reward, data.column_names)
+        rollouts = RolloutSampler(rollout, reward, config["seed"])
+    if any(isinstance(judge, PlanReward | PlanMetric) for judge in (reward, *metrics)):
+        for name in data.splits:
+            for reference in data.references(name):
+                parse_references([reference], f"A reference in the {name} split")
+    return Evaluator(decoding if data.kind != "text" else None, metrics, rollouts, config["seed"])
+
+
+def _training(config: Config, data: TextDataModule, evaluator: Evaluator, rollout: Decoding) -> dict[str, Any]:
+    offered = {"rollout": rollout, "seed": config["seed"], "reward": evaluator.rollouts and evaluator.rollouts.reward}
+    objective: Objective = build("loss", config["loss"], **offered)
+    if reason := objective.needs_completions():
+        data.require_completions(reason)
+    optimizer, arguments = resolve("optimizer", config["optimizer"])
+    with blaming("optimizer"):
+        optimizer([torch.zeros(1)], **arguments)
+    schedule = build("scheduler", config["scheduler"])
+    return {"objective": objective, "optimizer": partial(optimizer, **arguments), "schedule": schedule}

@@ -1,0 +1,37 @@
+"""Objects from config nodes. The signature of a node's `_target_` is its schema."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import Any
+
+from lmrl.errors import UserError
+from lmrl.schema import checked
+
+
+def build(key: str, node: Mapping[str, Any], **offered: Any) -> Any:
+    """Call the target with the node's values, and with those of `offered` that it names."""
+    target, arguments = resolve(key, node)
+    named = inspect.signature(target).parameters
+    with blaming(key):
+        arguments |= {name: value for name, value in offered.items() if name in named}
+        inspect.signature(target).bind(**arguments)
+    return target(**arguments)
+
+
+def resolve(key: str, node: Mapping[str, Any]) -> tuple[Callable[..., Any], dict[str, Any]]:
+    """The target, and its arguments once they have been checked."""
+    arguments = dict(node)
+    with blaming(key, ImportError, AttributeError):
+        target = resolve_name(arguments.pop("_target_"))
+    return target, checked(target, arguments, f"{key}.")
+
+
+@contextmanager
+def blaming(key: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Report a complaint about arguments as a mistake in this part of the config."""
+    try:
+        yield
+    except (TypeError, ValueError, *kinds) as error:
+        raise UserError(f"In the settings of {key}: {error}") from error

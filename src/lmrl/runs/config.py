@@ -1,0 +1,155 @@
+"""From `key=value` words to a config of plain values.
+
+Hydra composes the groups. The values are then set here, because Hydra's grammar breaks on commas, quotes, `${` and
+other scripts, and prompts and paths are full of them.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from typing import Any
+
+import yaml
+from hydra import compose as hydra_compose
+from hydra import initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from lmrl.errors import UserError, require, suggest
+
+Config = dict[str, Any]
+
+_PATHS = {"run_dir", "input", "output", "predictions", "references", "data.path", "reward.function"}
+_PATHS |= {"model.name", "model.tokenizer", "model.params"}
+_ESCAPED = {"data.template", "data.prefix", "decoding.stop", "rollout.stop"}
+_LENGTHS = {"trainer.max_steps", "trainer.max_epochs"}
+
+
+def groups(command: str) -> dict[str, list[str]]:
+    """The command's config groups, each with its options."""
+    root = files("lmrl.conf")
+    defaults = yaml.safe_load((root / f"{command}.yaml").read_bytes()).get("defaults", [])
+    names = [name for entry in defaults if isinstance(entry, dict) for name in entry]
+    stems = {name: [file.name.removesuffix(".yaml") for file in (root / name).iterdir()] for name in names}
+    return {name: sorted(stem for stem in options if not stem.startswith("_")) for name, options in stems.items()}
+
+
+def compose(command: str, overrides: Sequence[str], base: Config | None = None) -> Config:
+    """The command's config under these overrides. `base`, such as a run's own config, stands in for the defaults."""
+    given = parse(overrides)
+    options = groups(command)
+    chosen = {key: given.pop(key) for key in list(given) if key in options}
+    for group, choice in chosen.items():
+        require(choice in options[group], f"There is no {group}={choice}. {suggest(choice, options[group])}")
+    config = _from_groups(command, chosen)
+    if base is not None and "experiment" not in chosen:
+        config |= {key: _merged(config[key], base[key]) for key in config.keys() & base.keys() - chosen.keys()}
+    if given.keys() & _LENGTHS:  # The user's length of training replaces the recipe's, in whichever unit.
+        given = dict.fromkeys(_LENGTHS, "null") | given
+    try:
+        for key, text in given.items():
+            _put(config, key, None if _is_text(key.lstrip("+")) else _value(key, text))
+        resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
+    for key, text in given.items():
+        if _is_text(key.lstrip("+")):
+            _put(resolved, key, _text(key.lstrip("+"), text))
+    return resolved
+
+
+def parse(overrides: Sequence[str]) -> dict[str, str]:
+    """Each key with its value as typed."""
+    for word in overrides:
+        require(
+            re.match(r"\+*\w[\w.]*=", word),
+            f"'{word}' is not of the form key=value. Put a value that has spaces in quotes. --help shows examples.",
+        )
+    return dict(word.split("=", 1) for word in overrides)
+
+
+def _from_groups(command: str, chosen: dict[str, str]) -> Config:
+    def composed(choices: dict[str, str]) -> Any:
+        overrides = [f"{group}={choice}" for group, choice in choices.items()]
+        return OmegaConf.to_container(hydra_compose(command, overrides))
+
+    outer = GlobalHydra.instance().hydra  # The caller may be a Hydra application itself.
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_module("lmrl.conf", version_base=None):
+            config = composed(chosen)
+            swapped = {group: choice for group, choice in chosen.items() if group != "experiment"}
+            plain = composed(swapped) if swapped and "experiment" in chosen else config
+    finally:
+        GlobalHydra.instance().hydra = outer
+    for group in swapped:  # An experiment's settings for one loss, say, do not bind another.
+        config[group] = {key: config[group][key] for key in plain[group]}
+    return config
+
+
+def _merged(default: Any, stored: Any) -> Any:
+    """What was stored, as text that is not to be interpolated again. Keys that it lacks keep their defaults."""
+    if isinstance(stored, dict):
+        same_kind = isinstance(default, dict) and default.get("_target_") == stored.get("_target_")
+        defaults = default if same_kind else {}
+        return defaults | {key: _merged(defaults.get(key), value) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [_merged(None, value) for value in stored]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", stored) if isinstance(stored, str) else stored
+
+
+def _put(config: Config, key: str, value: Any) -> None:
+    """Set a key that exists, or with a `+` any key."""
+    name, known = key.lstrip("+"), set(_keys(config))
+    if name not in known and name == key:
+        ending = sorted(other for other in known if other.endswith(f".{name}"))
+        hint = f"Did you mean '{ending[0]}'?" if ending else suggest(name, known)
+        raise UserError(f"There is no key '{name}'. {hint}")
+    *parents, last = name.split(".")
+    for parent in parents:
+        config = config.setdefault(parent, {})
+        require(isinstance(config, dict), f"'{parent}' has no keys, so '{name}' cannot be set.")
+    if isinstance(config.get(last), dict):
+        raise UserError(f"'{name}' is a group of keys. Set one of them: {name}.{next(iter(config[last]), 'KEY')}=...")
+    config[last] = value
+
+
+def _keys(config: Config, prefix: str = "") -> Iterator[str]:
+    for key, value in config.items():
+        yield prefix + key
+        if isinstance(value, dict):
+            yield from _keys(value, f"{prefix}{key}.")
+
+
+def _value(key: str, text: str) -> Any:
+    if re.fullmatch(r"\d+(:\d+)+", text):  # A duration, which YAML would take for a number in base 60.
+        return text
+    try:
+        return OmegaConf.to_container(OmegaConf.from_dotlist([f"value={text}"]))["value"]  # type: ignore[index, call-overload]
+    except (yaml.YAMLError, OmegaConfBaseException) as error:
+        raise UserError(f"{key}={text} is not a value that can be read. Write a list as [a,b].") from error
+
+
+def _is_text(key: str) -> bool:
+    return key == "prompt" or key in _PATHS | _ESCAPED
+
+
+def _text(key: str, text: str) -> Any:
+    """A prompt stays exactly as typed. Other text may be quoted, and in templates and stops `\\n` is a newline."""
+    if key == "prompt":
+        return text
+    if text == "null":
+        return None
+    if key.endswith(".stop") and re.fullmatch(r"\[.*\]", text, re.DOTALL):
+        items = re.findall(r"""\s*("[^"]*"|'[^']*'|[^,]+)""", text[1:-1])
+        return [_unescaped(_unquoted(item)) for item in items]
+    return _unescaped(_unquoted(text)) if key in _ESCAPED else _unquoted(text)
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(r"""("[^"]*"|'[^']*')""", text) else text
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([nt\\])", lambda match: {"n": "\n", "t": "\t", "\\": "\\"}[match[1]], text)

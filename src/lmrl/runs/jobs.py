@@ -1,0 +1,112 @@
+"""The two jobs that fill a run folder: training, and evaluation."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lightning import Trainer, seed_everything
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from lmrl.errors import require
+from lmrl.runs.assembly import Assembly, assemble
+from lmrl.runs.building import blaming, build, resolve
+from lmrl.runs.checkpoints import AtomicIO, Checkpoints, save_model
+from lmrl.runs.config import Config
+from lmrl.runs.folder import RunFolder, replacing
+from lmrl.runs.history import History
+from lmrl.runs.progress import RunProgress
+from lmrl.runs.provenance import provenance
+from lmrl.runs.quiet import quiet_libraries
+from lmrl.runs.results import flat_figures, show_results, write_results
+from lmrl.schema import as_type
+
+log = logging.getLogger(__name__)
+
+Figures = dict[str, float | str]
+
+
+def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
+    started = time.monotonic()
+    with folder.keeping_log():
+        _begin(config)
+        _, keeping = resolve("checkpoint", config["checkpoint"])
+        trainer = _trainer(config, logger=History(folder), plugins=[AtomicIO()])
+        job = data, task, usage = assemble(config)
+        trainer.callbacks += [Checkpoints(folder, usage, **keeping)]  # type: ignore[attr-defined]
+        if "val" not in data.splits:
+            trainer.limit_val_batches = 0
+        if trainer.is_global_zero:
+            trainer.callbacks += [RunProgress()]  # type: ignore[attr-defined]
+            _claim(folder, config, command, job)
+        try:
+            trainer.fit(task, datamodule=data)
+        except SIGTERMException:  # Left alone, it would exit with 0.
+            raise SystemExit(143) from None
+        if trainer.global_step <= task.objective.warm_start_steps:
+            log.warning("Training ended within the warm start. Raise trainer.max_steps to reach the reward.")
+        if trainer.is_global_zero:
+            with replacing(folder.path / "model") as draft:
+                save_model(task.policy, usage, draft)
+        if "test" in data.splits:
+            trainer.test(task, datamodule=data, verbose=False)
+        shown = ("warm_start", "test") if "test" in data.splits else ("val",)
+        figures = _conclude(job, folder, shown, {"time/total_seconds": time.monotonic() - started})
+        log.info("The model is in %s.", folder.path / "model")
+        return figures
+
+
+def evaluate(config: Config, folder: RunFolder, command: Sequence[str], whole_file: bool) -> Figures:
+    split = config["split"]
+    require(split in ("val", "test"), f"split must be val or test, not {split}.")
+    with folder.keeping_log():
+        _begin(config)
+        trainer = _trainer(config, logger=False)
+        job = data, task, _ = assemble(config, split, whole_file)
+        if trainer.is_global_zero:
+            _claim(folder, config, command, job)
+        (trainer.test if split == "test" else trainer.validate)(task, datamodule=data, verbose=False)
+        return _conclude(job, folder, (split,), {})
+
+
+def _begin(config: Config) -> None:
+    quiet_libraries()
+    config["seed"] = as_type(int, config["seed"], "seed")
+    require(0 <= config["seed"] < 2**32, f"seed must be from 0 to {2**32 - 1}, not {config['seed']}.")
+    seed_everything(config["seed"], verbose=False)
+    if rank_zero_only.rank:  # type: ignore[attr-defined]
+        logging.getLogger("lmrl").setLevel(logging.ERROR)
+
+
+def _trainer(config: Config, **parts: Any) -> Trainer:
+    settings = config["trainer"] | config["strategy"]
+    steps, epochs = (as_type(int | None, settings[key], f"trainer.{key}") for key in ("max_steps", "max_epochs"))
+    require(max(steps or 0, epochs or 0) > 0, "Set trainer.max_steps or trainer.max_epochs above 0.")
+    settings |= {"max_steps": steps or -1, "max_epochs": epochs or -1}
+    if isinstance(settings["val_check_interval"], int):  # Count optimizer steps, and across epochs.
+        settings["val_check_interval"] *= settings["accumulate_grad_batches"]
+        settings["check_val_every_n_epoch"] = None
+    own = {"enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
+    with blaming("trainer", MisconfigurationException):
+        return build("trainer", settings, use_distributed_sampler=False, inference_mode=False, **own, **parts)
+
+
+def _claim(folder: RunFolder, config: Config, command: Sequence[str], job: Assembly) -> None:
+    path = config["data"]["path"]
+    if path and Path(path).expanduser().exists():  # So that the run can be evaluated from any folder.
+        config["data"]["path"] = str(Path(path).expanduser().resolve())
+    folder.claim(config, provenance(list(command), job.data.fingerprints))
+    log.info("The run is in %s.", folder.path)
+
+
+def _conclude(job: Assembly, folder: RunFolder, shown: Sequence[str], more: Figures) -> Figures:
+    stages = {stage: job.task.results[stage] for stage in shown if stage in job.task.results}
+    figures = flat_figures(job.task.results) | {name: count for name, count in job.data.cut.items() if count} | more
+    if job.task.trainer.is_global_zero:
+        write_results(folder, figures, list(stages.values())[-1].records if stages else [])
+        if stages:
+            show_results(stages)
+    return figures
