@@ -13,6 +13,7 @@ from lmrl.models.cache import Cache
 from lmrl.models.codec import Codec
 from lmrl.models.head import Reading, head_reads
 from lmrl.models.layers import swap_layers
+from lmrl.models.memory import keep_freed_memory
 
 
 class Policy(nn.Module, ABC):
@@ -23,6 +24,7 @@ class Policy(nn.Module, ABC):
         self.model = model
         self.codec = codec
         self.fast = self.fits_fast_path()
+        keep_freed_memory()
         swap_layers(model)
         if self.fast:
             use_layouts(model)
