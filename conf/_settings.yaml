@@ -8,6 +8,7 @@ optimizer:
   lr: 1.0e-4
   betas: [0.9, 0.98]
   weight_decay: 0.01
+  embedding_lr_scale: 1.0
 
 checkpoint:
   _target_: lmrl.runs.checkpoints.Checkpoints

@@ -19,6 +19,7 @@ loss:
 
 optimizer:
   lr: 3.0e-5
+  embedding_lr_scale: 20
 
 trainer:
   max_steps: 200

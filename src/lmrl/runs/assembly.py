@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
+from pydantic import NonNegativeFloat
 
 from lmrl.data.module import TextDataModule
 from lmrl.decoding.options import Decoding
@@ -113,8 +114,14 @@ def _training(config: Config, data: TextDataModule, evaluator: Evaluator, rollou
     objective: Objective = build("loss", config["loss"], **offered)
     if reason := objective.needs_completions():
         data.require_completions(reason)
-    optimizer, arguments = resolve("optimizer", config["optimizer"])
+    settings = dict(config["optimizer"])
+    scale = as_type(NonNegativeFloat, settings.pop("embedding_lr_scale"), "optimizer.embedding_lr_scale")
+    optimizer, arguments = resolve("optimizer", settings)
     with blaming("optimizer"):
         optimizer([torch.zeros(1)], **arguments)
-    schedule = build("scheduler", config["scheduler"])
-    return {"objective": objective, "optimizer": partial(optimizer, **arguments), "schedule": schedule}
+    return {
+        "objective": objective,
+        "optimizer": partial(optimizer, **arguments),
+        "schedule": build("scheduler", config["scheduler"]),
+        "embedding_lr_scale": scale,
+    }

@@ -31,10 +31,13 @@ class LanguageModelTask(LightningModule):
         evaluator: Evaluator,
         optimizer: Callable[..., Optimizer] = torch.optim.AdamW,
         schedule: Schedule | None = None,
+        embedding_lr_scale: float = 1.0,
     ) -> None:
+        """`embedding_lr_scale` is for a new vocabulary, whose embeddings have much further to go than the rest."""
         super().__init__()
         self.policy, self.objective, self.evaluator = policy.train(), objective, evaluator
         self.make_optimizer, self.schedule = optimizer, schedule or Schedule()
+        self.embedding_lr_scale = embedding_lr_scale
         self.latest: dict[str, float] = {}
         """The statistics of the last optimizer step."""
         self.results: dict[str, Results] = {}
@@ -51,12 +54,18 @@ class LanguageModelTask(LightningModule):
     # Training
 
     def configure_optimizers(self) -> Any:
+        model = self.policy.model
+        tables = {model.get_input_embeddings().weight, model.get_output_embeddings().weight}
         weights = [weight for weight in self.parameters() if weight.requires_grad]
-        matrices, vectors = [w for w in weights if w.ndim > 1], [w for w in weights if w.ndim <= 1]
+        groups = [
+            {"params": [weight for weight in weights if weight.ndim > 1 and weight not in tables]},
+            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
+            {"params": [weight for weight in weights if weight in tables]},
+        ]
         # With a loss scaler, a fused optimizer unscales the gradient itself, too late for clipping.
         fused = "fused" in inspect.signature(self.make_optimizer).parameters and not self._scales_loss
-        groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
         optimizer = self.make_optimizer(groups, **({"fused": True} if fused else {}))
+        optimizer.param_groups[-1]["lr"] *= self.embedding_lr_scale
         steps = self.trainer.estimated_stepping_batches
         require(steps > 0, "The schedule needs an end. Set trainer.max_steps or trainer.max_epochs.")
         warm_steps, rate = min(self.objective.warm_start_steps, int(steps)), optimizer.defaults["lr"]
