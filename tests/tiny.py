@@ -8,6 +8,9 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedTokenizerFast
 
 import lmrl.models.open_lm_qk_norm  # noqa: F401  (registers its model type)
+from lmrl.decoding.loop import Prompt, decode
+from lmrl.decoding.options import Decoding
+from lmrl.decoding.sampling import key_of
 from lmrl.models.loading import make_policy
 
 torch.set_num_threads(1)
@@ -49,6 +52,7 @@ FAST_CAUSAL = {
 PLAIN_CAUSAL = {
     "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
     "gemma2": _GROUPED | {"head_dim": 8, "sliding_window": 4, "final_logit_softcapping": 5.0},
+    "gpt_neo": {"hidden_size": 32, "num_layers": 2, "num_heads": 4, "attention_types": [[["global", "local"], 1]]},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
     "opt": {"hidden_size": 32, "ffn_dim": 48, "num_hidden_layers": 2, "num_attention_heads": 4},
     "sliding_mistral": _GROUPED | {"model_type": "mistral", "sliding_window": 4},
@@ -90,6 +94,8 @@ def tiny_model(family, seed=0, **config):
                 weight.normal_(std=0.3)
             elif weight.requires_grad:
                 weight.add_(torch.randn_like(weight), alpha=0.1)
+        if family == "t5":  # It scales its last states down by √width.
+            model.decoder.final_layer_norm.weight.mul_(settings.d_model**0.5)
         if hasattr(model, "final_logits_bias"):
             model.final_logits_bias.normal_(std=0.3)
     return model.eval()
@@ -104,3 +110,52 @@ def save_tiny(family, folder, **config) -> Path:
     tiny_model(family, **config).save_pretrained(folder)
     tiny_tokenizer(family in SEQ2SEQ).save_pretrained(folder)
     return Path(folder)
+
+
+def tiny_pair(family, ends_early=False, **config):
+    """A policy, and an untouched copy of its model. With `ends_early`, about one token in seven is the end token."""
+
+    def favour_the_end(head, inputs, logits):
+        return logits.index_copy(-1, torch.tensor([EOS]), logits[..., 2:42].amax(-1, keepdim=True) * 1.05)
+
+    policy, plain = tiny_policy(family, **config), tiny_model(family, **config)
+    if ends_early:
+        for model in (policy.model, plain):
+            model.get_output_embeddings().register_forward_hook(favour_the_end)
+    return policy, plain
+
+
+def plain_logits(model, prompt, completion):
+    """The logits before each token of the completion, from one pass of transformers over this pair alone."""
+    if model.config.is_encoder_decoder:
+        written = torch.tensor([[model.config.decoder_start_token_id, *completion[:-1]]])
+        return model(torch.tensor([prompt]), decoder_input_ids=written).logits[0]
+    return model(torch.tensor([prompt + completion[:-1]])).logits[0, len(prompt) - 1 :]
+
+
+def plain_generate(model, prompt, num_samples=1, **options):
+    """The new tokens of transformers' greedy or beam search on this prompt alone, up to the end token."""
+    ids = torch.tensor([prompt])
+    rows = model.generate(
+        ids, attention_mask=torch.ones_like(ids), do_sample=False, num_return_sequences=num_samples, **options
+    )
+    end = model.config.eos_token_id
+    rows = rows[:, 1 if model.config.is_encoder_decoder else len(prompt) :].tolist()
+    return [row[: row.index(end) + 1] if end in row else row for row in rows]
+
+
+def decoded(policy, prompts, *, seed=0, **settings):
+    """Each prompt's completions. The settings are the keys of `Decoding` and the keywords of `decode`."""
+    options = Decoding(**{key: settings.pop(key) for key in list(settings) if hasattr(Decoding, key)})
+    keyed = (Prompt(ids, key_of(seed, number)) for number, ids in enumerate(prompts))
+    return list(decode(policy, keyed, options, **settings))
+
+
+def written(policy, prompts, **settings):
+    """The same, as tokens."""
+    return [[completion.token_ids for completion in group] for group in decoded(policy, prompts, **settings)]
+
+
+def random_prompts(*lengths, vocabulary=VOCAB):
+    generator = torch.Generator().manual_seed(0)
+    return [torch.randint(EOS + 1, vocabulary, (length,), generator=generator).tolist() for length in lengths]

@@ -19,7 +19,7 @@ Choice = tuple[int, float, float]
 class BranchSearch(Search):
     def advance(self, rows: Sequence[Row], logits: Tensor) -> list[Row]:
         choices = iter(self._choose(rows, logits))
-        following = []
+        following: list[Row] = []
         for parent, row in enumerate(rows):
             by_sample = {sample: [next(choices) for _ in range(len(row.draft) + 1)] for sample in row.samples}
             following += self._branch(parent, row, by_sample)

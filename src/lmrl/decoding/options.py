@@ -29,10 +29,10 @@ class Decoding:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "stop", (self.stop,) if isinstance(self.stop, str) else tuple(self.stop))
-        for name in ("temperature", "top_k", "min_new_tokens", "no_repeat_ngram_size"):
-            require((getattr(self, name) or 0) >= 0, f"{name} must be 0 or more, not {getattr(self, name)}.")
         for name in ("num_samples", "num_beams", "max_new_tokens", "repetition_penalty"):
             require(getattr(self, name) > 0, f"{name} must be above 0, not {getattr(self, name)}.")
+        for name in ("temperature", "top_k", "min_new_tokens", "no_repeat_ngram_size"):
+            require((getattr(self, name) or 0) >= 0, f"{name} must be 0 or more, not {getattr(self, name)}.")
         require(self.top_p is None or 0 < self.top_p <= 1, f"top_p must be above 0 and at most 1, not {self.top_p}.")
         require(all(self.stop), "stop must not hold an empty string.")
         require(self.min_new_tokens <= self.max_new_tokens, "min_new_tokens must not be above max_new_tokens.")
@@ -59,7 +59,7 @@ class Decoding:
         implied: dict[str, Any] = {}
         several = given.get("num_samples", 1) > given.get("num_beams", self.num_beams)
         if given.get("num_beams", 1) > 1:
-            implied["temperature"] = 0.0
+            implied |= {"temperature": 0.0, "num_samples": min(self.num_samples, given["num_beams"])}
         elif given.get("temperature", several or given.keys() & {"top_k", "top_p"}):
             implied |= {"num_beams": 1, "temperature": self.temperature or 1.0}
         if "max_new_tokens" in given:

@@ -33,8 +33,7 @@ class Queue:
             count += self._most_rows(request)
             longest = max(longest, len(request.prompt) + request.limit)
             full = count > MOST_ROWS or count * longest > self._batch_tokens
-            unequal = admitted and len(request.prompt) != len(admitted[0].request.prompt)
-            if (full and (rows or admitted)) or (unequal and not self._cache.mixes_lengths):
+            if (full and (rows or admitted)) or (admitted and not self._may_share(request, admitted[0].request)):
                 break
             admitted.append(Row(self._waiting.pop(), list(request.samples)))
         return admitted
@@ -43,6 +42,11 @@ class Queue:
         """The completions of each prompt that is done, and has none unfinished before it."""
         while self._in_order and all(request.done for request in self._in_order[0]):
             yield [request.completions[sample] for request in self._in_order.popleft() for sample in request.samples]
+
+    def _may_share(self, one: Request, other: Request) -> bool:
+        """Rows that move in step need one limit, or the padding of the shorter would take it past the context."""
+        lengths_fit = self._cache.mixes_lengths or len(one.prompt) == len(other.prompt)
+        return lengths_fit and (self._cache.ragged or one.limit == other.limit)
 
     def _most_rows(self, request: Request) -> int:
         return max(self._num_beams, len(request.samples) - len(request.completions))

@@ -41,6 +41,7 @@ def draw(probs: Tensor, rows: Tensor, keys: Keys, top_p: float | None = None) ->
     tokens = _gumbel_max(probs, rows, keys)
     if top_p is None:
         return tokens
+    top_p = max(top_p, torch.finfo(probs.dtype).tiny)  # Rounded to zero, it would shut out even the likeliest token.
     doubtful = (probs[rows, tokens] <= 1 - top_p).nonzero()[:, 0]  # A token of more mass than that must be inside.
     while len(doubtful):
         candidates = probs[rows[doubtful]]

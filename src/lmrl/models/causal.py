@@ -78,7 +78,8 @@ class PaddedCache:
             tokens = self._tokens
         rows, width = tokens.shape
         inputs: dict[str, Any] = {
-            "attention_mask": self._mask.long(),
+            # Without padding there is no mask: Mamba would misread one that also covers the cached tokens.
+            "attention_mask": self._mask.long() if self.mixes_lengths else None,
             "position_ids": (self._mask.cumsum(1) - 1).clamp_min(0)[:, -width:],
             "cache": self._cache,
             "use_cache": "cache" in self._accepts,

@@ -54,7 +54,7 @@ class _Fast(nn.Module):
     """What the two kinds of layer share. They differ in which way round they store the matrix."""
 
     weight: Tensor
-    bias: Tensor | None
+    bias: Any
     packed: Tensor | None = None
 
     def matrix(self) -> Tensor:
@@ -63,10 +63,10 @@ class _Fast(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         if not inputs.numel():
             return nn.functional.linear(inputs, self.matrix())
+        if not _suits(self.weight) or inputs.ndim == 1:
+            return nn.functional.linear(inputs, self.matrix(), self.bias)
         if self.packed is not None and not torch.is_grad_enabled():
             return _product(inputs, self.packed, self.bias)
-        if not _suits(self.weight):
-            return nn.functional.linear(inputs, self.matrix(), self.bias)
         outputs = _Linear.apply(inputs.flatten(0, -2), self.matrix(), self.bias)
         return outputs.unflatten(0, inputs.shape[:-1])
 

@@ -78,7 +78,8 @@ def make_policy(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> P
 
 def set_languages(tokenizer: PreTrainedTokenizerBase, source: str | None, target: str | None) -> None:
     """Tell a multilingual tokenizer its languages. `de` stands for `de_DE`."""
-    codes = list(getattr(tokenizer, "lang_code_to_id", ()))
+    special = tokenizer.extra_special_tokens if hasattr(tokenizer, "tgt_lang") else ()  # Where NLLB keeps its codes.
+    codes = list(map(str, getattr(tokenizer, "lang_code_to_id", special)))
     for attribute, key, language in (("src_lang", "source_lang", source), ("tgt_lang", "target_lang", target)):
         if codes and language:
             matches = [code for code in codes if language in (code, code.partition("_")[0])]

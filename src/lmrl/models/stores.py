@@ -63,10 +63,19 @@ class Store:
         require(writes, f"{self.name} is a {config.model_type} model, which is neither causal nor encoder-decoder.")
         with self._explained():
             model, report = classes[type(config)].from_pretrained(
-                **self._weights(), config=config, dtype=torch.float32, output_loading_info=True
+                **self._weights(),
+                config=config,
+                dtype=torch.float32,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # They are refused below, by name.
             )
         missing = sorted(report["missing_keys"])
         require(not missing, f"{self.name} lacks {len(missing)} of the model's weights, such as {missing[:3]}.")
+        misshapen = sorted(name for name, *_ in report["mismatched_keys"])
+        require(not misshapen, f"{self.name} has weights whose shape does not fit its config, such as {misshapen[:3]}.")
+        for layer in model.modules():  # Loading makes these fixed tables trainable, though Marian never saves them.
+            if type(layer).__name__.endswith("SinusoidalPositionalEmbedding"):
+                layer.requires_grad_(False)
         return model
 
     def _weights(self) -> dict[str, Any]:

@@ -28,6 +28,10 @@ class Usage:
     source_lang: str | None = None
     target_lang: str | None = None
 
+    def __post_init__(self) -> None:
+        limit = self.max_prompt_tokens
+        require(limit is None or limit > 0, f"max_prompt_tokens must be above 0, not {limit}.")
+
     def updated(self, **settings: Any) -> "Usage":
         return replace(self, **checked(Usage, settings))
 
