@@ -1,0 +1,56 @@
+"""lmrl's side of the decoding rows, through `lmrl.load(...).generate`."""
+
+import logging
+from functools import partial
+
+import lmrl
+from benchmarks import inputs
+from benchmarks.decoding import Library, Writer
+from benchmarks.harness import Bench, Cases, Timing, repeated
+from benchmarks.inputs import Call
+
+
+def _load(name: str) -> lmrl.LanguageModel:
+    logging.getLogger("lmrl").setLevel(logging.ERROR)  # Sources are cut on purpose.
+    return lmrl.load(name, device="cpu", template="{prompt}", max_prompt_tokens=inputs.SOURCE_TOKENS)
+
+
+def _write(model: lmrl.LanguageModel, call: Call, drafts: bool = True) -> list[list[int]]:
+    completions = model.generate(
+        call.prompts,
+        seed=call.seed,
+        drafts=drafts,
+        temperature=call.temperature,
+        top_p=call.top_p,
+        num_beams=call.beams,
+        max_new_tokens=call.new_tokens,
+        min_new_tokens=call.new_tokens if call.exact_length else 0,
+    )
+    return [completion.token_ids for completion in completions]
+
+
+def _writer(bench: Bench, name: str) -> Writer:
+    return partial(_write, _load(name))
+
+
+library = Library(_writer)
+
+
+def drafts(bench: Bench) -> Cases:
+    """Each call with drafts and without, taking turns to go first. Only the first kind teaches the drafter."""
+    model, cases = _load(inputs.model(bench, inputs.GPT2)), Cases()
+    for batch, (warm_up, *calls) in inputs.drafts(bench).items():
+        _write(model, warm_up)
+        timings = {True: Timing(), False: Timing()}
+        for number, call in enumerate(calls):
+            for drafting in (True, False) if number % 2 else (False, True):
+                timings[drafting].time(_write, model, call, drafts=drafting)
+        cases |= {batch: timings[True], f"{batch} plain": timings[False]}
+    return cases
+
+
+def _scaling(bench: Bench, times: int) -> Cases:
+    return {"": repeated(_writer(bench, inputs.model(bench, inputs.DISTILGPT2)), inputs.scaling(bench, times))}
+
+
+few_prompts, many_prompts = partial(_scaling, times=1), partial(_scaling, times=10)
