@@ -83,6 +83,15 @@ def test_a_prompt_is_never_cut_unasked():
         CODECS["bytes"].fit_prompt([5] * 16, None)
 
 
+def test_a_special_token_with_no_embedding_matters_only_where_it_is_used():
+    tokenizer = tiny_tokenizer(seq2seq=True)
+    tokenizer.add_special_tokens({"mask_token": tokenizer.convert_ids_to_tokens(257)})
+    codec = make_policy(tiny_model("bart", vocab_size=257), tokenizer).codec
+    assert codec.fit_prompt([256, EOS], None) == [256, EOS]
+    with pytest.raises(UserError, match="no embedding"):
+        codec.fit_prompt([257, EOS], None)
+
+
 def test_the_fingerprint_follows_the_tokenizer():
     assert len({codec.fingerprint for codec in CODECS.values()}) == len(CODECS)
     assert CausalCodec(tiny_tokenizer(), MODEL).fingerprint == CODECS["bytes"].fingerprint

@@ -23,6 +23,7 @@ class Codec(ABC):
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> None:
         self.tokenizer = tokenizer
+        self._rows = len(model.get_input_embeddings().weight)
         limits = (getattr(model.config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
         self.context: int = next(filter(None, limits), sys.maxsize)
         ends = model.generation_config.eos_token_id
@@ -48,6 +49,8 @@ class Codec(ABC):
                 f"The prompt has {len(ids)} tokens, too many for the model's context of {self.context}. "
                 "Shorten it, or set data.max_prompt_tokens to have it cut."
             )
+        if unknown := [token for token in ids if token >= self._rows]:
+            raise UserError(f"The prompt holds {self.pieces(unknown)[0]}, which the model has no embedding for.")
         return ids
 
     def pieces(self, ids: list[int]) -> list[str]:

@@ -66,8 +66,8 @@ class ModelSpec:
 def make_policy(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Policy:
     """The policy of a model that is already loaded. It takes the model over, and swaps faster layers into it."""
     rows = len(model.get_input_embeddings().weight)
-    require(
-        tokenizer.vocab_size <= rows,
+    require(  # A special token may lack a row, as `<mask>` does in bart-large-cnn.
+        set(range(rows, tokenizer.vocab_size)) <= set(tokenizer.all_special_ids),
         f"The tokenizer has {tokenizer.vocab_size} tokens and the model only {rows}. "
         "Name the model's own with model.tokenizer=.",
     )
