@@ -7,6 +7,7 @@
 
 A run uses its own template and decoding settings. A plain language model samples 200 tokens at temperature 0.8 and
 top-p 0.95, and an encoder-decoder model is greedy. A terminal gets readable text, and a file or a pipe JSON Lines.
+Every line of the input is a prompt, a blank one too, so the results line up with the input.
 """
 
 import sys
@@ -17,6 +18,8 @@ from functools import partial
 from itertools import chain, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from pydantic import PositiveInt
 
 from lmrl.data.columns import Row
 from lmrl.data.files import PROMPTS, read_texts
@@ -32,12 +35,14 @@ if TYPE_CHECKING:
     from lmrl.language_model import LanguageModel
 
 PLAIN_MODEL: dict[str, Any] = {"temperature": 0.8, "top_p": 0.95}
-_OPTIONS = {"seed": int | None, "logprobs": bool, "drafts": bool, "batch_tokens": int}
+_OPTIONS = {"seed": int | None, "logprobs": bool, "drafts": bool, "batch_tokens": PositiveInt}
 
 
 def generate(overrides: Sequence[str]) -> None:
     config = compose("generate", overrides)
     options = {name: as_type(kind, config[name], name) for name, kind in _OPTIONS.items()} | config["decoding"]
+    config["show_tokens"] = as_type(bool, config["show_tokens"], "show_tokens")
+    as_type(PositiveInt | None, config["data"]["max_prompt_tokens"], "data.max_prompt_tokens")
     with blaming("decoding"):
         Decoding().updated(**config["decoding"])
     require(config["format"] in ("auto", "text", "jsonl"), "format must be auto, text or jsonl.")

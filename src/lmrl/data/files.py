@@ -8,8 +8,9 @@ from lmrl.data.readers import is_table, read_lines, read_placed_rows
 from lmrl.errors import UserError, require
 
 PROMPTS = (*PROMPT_COLUMNS, "text")
-PREDICTIONS = ("samples", "prediction", "hypothesis", *COMPLETION_COLUMNS, "text")
-REFERENCES = ("references", "reference", *COMPLETION_COLUMNS, "text")
+_ANSWERS = (*(name for name in COMPLETION_COLUMNS if not name.startswith("reference")), "text")
+PREDICTIONS = ("samples", "prediction", "hypothesis", *_ANSWERS)
+REFERENCES = ("references", "reference", *_ANSWERS)
 """The usual columns of each, the preferred first: a run's `predictions.jsonl` holds all three."""
 
 

@@ -112,7 +112,8 @@ class Reinforce(Objective):
         if not prompts:
             return Outcome(None, {})
         reading = policy.read(prompts, completions)
-        loss, statistics = torch.zeros((), device=policy.device), {}
+        loss = torch.zeros((), device=policy.device)
+        statistics: dict[str, Mean] = {}
         if chosen:
             distribution = SamplingDistribution(self.sample.options, policy.codec)
             scores = reading[: len(chosen)].score(distribution, entropy=True)

@@ -76,10 +76,12 @@ def _with_model_defaults(settings: Config, spec: ModelSpec) -> tuple[Config, dic
             settings[key] = settings[key] or getattr(usage, key)
     languages = settings["source_lang"], settings["target_lang"]
     prefix, decoding = task_settings(spec.store.config, spec.task, *languages) if spec.task else ("", {})
-    if settings["template"] == "auto":
+    if settings["template"] != "auto":  # The user's template is the whole prompt.
+        prefix = ""
+    elif usage and settings["prefix"] is None:
+        settings["template"], prefix = usage.template, ""
+    else:
         settings["template"] = None
-        if usage and settings["prefix"] is None:
-            settings["template"], prefix = usage.template, ""
     if settings["prefix"] is None:
         settings["prefix"] = prefix
     return settings, usage.decoding if usage else decoding

@@ -31,7 +31,8 @@ def resolve(key: str, node: Mapping[str, Any]) -> tuple[Callable[..., Any], dict
 @contextmanager
 def blaming(key: str, *kinds: type[Exception]) -> Iterator[None]:
     """Report a complaint about arguments as a mistake in this part of the config."""
+    complaints: tuple[type[Exception], ...] = (TypeError, ValueError, *kinds)
     try:
         yield
-    except (TypeError, ValueError, *kinds) as error:
+    except complaints as error:
         raise UserError(f"In the settings of {key}: {error}") from error

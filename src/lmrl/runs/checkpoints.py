@@ -55,7 +55,7 @@ class Checkpoints(Callback):
         self._folder, self._usage = folder, usage
         self.every_n_steps, self.keep_best, self.keep_latest = every_n_steps, keep_best, keep_latest
         self.monitor = monitor and f"val/{monitor.removeprefix('val/')}"
-        self._saved_step = 0
+        self._saved_step = self._judged_step = 0
         self._best: list[tuple[float, Path]] = []  # the best first
         self._latest: list[Path] = []  # the newest first
 
@@ -70,8 +70,9 @@ class Checkpoints(Callback):
             self._save(trainer)
 
     def on_validation_end(self, trainer: Trainer, task: LightningModule) -> None:
-        if trainer.sanity_checking:
+        if trainer.global_step == self._judged_step:  # A sanity check, or a check between accumulated batches.
             return
+        self._judged_step = trainer.global_step
         self._save(trainer)
         figures = [name for name in trainer.callback_metrics if name.startswith("val/")]
         monitor = self.monitor or next((name for name in _MONITORED if name in figures), None)

@@ -22,6 +22,8 @@ Config = dict[str, Any]
 
 _PATHS = {"run_dir", "input", "output", "predictions", "references", "data.path", "reward.function"}
 _PATHS |= {"model.name", "model.tokenizer", "model.params"}
+_NAMES = {"source", "metric", "language", "data.source_lang", "data.target_lang", "reward.language", "data.subset"}
+_NAMES |= {"column", "reference_column", "data.prompt_column", "data.completion_column", "data.group_column"}
 _ESCAPED = {"data.template", "data.prefix", "decoding.stop", "rollout.stop"}
 _LENGTHS = {"trainer.max_steps", "trainer.max_epochs"}
 
@@ -49,7 +51,8 @@ def compose(command: str, overrides: Sequence[str], base: Config | None = None) 
         given = dict.fromkeys(_LENGTHS, "null") | given
     try:
         for key, text in given.items():
-            _put(config, key, None if _is_text(key.lstrip("+")) else _value(key, text))
+            name = key.lstrip("+")  # Text is put twice: escaped, for other keys to refer to, and then as it is.
+            _put(config, key, _merged(None, _text(name, text)) if _is_text(name) else _value(key, text))
         resolved: Any = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
     except OmegaConfBaseException as error:
         raise UserError(f"Cannot resolve {error.full_key}: {str(error).splitlines()[0]}") from error
@@ -66,6 +69,7 @@ def parse(overrides: Sequence[str]) -> dict[str, str]:
             re.match(r"\+*\w[\w.]*=", word),
             f"'{word}' is not of the form key=value. Put a value that has spaces in quotes. --help shows examples.",
         )
+        require(not re.search("[\udc80-\udcff]", word), f"{word!a} holds bytes that are not UTF-8 text.")
     return dict(word.split("=", 1) for word in overrides)
 
 
@@ -132,14 +136,16 @@ def _value(key: str, text: str) -> Any:
 
 
 def _is_text(key: str) -> bool:
-    return key == "prompt" or key in _PATHS | _ESCAPED
+    return key == "prompt" or key in _PATHS | _NAMES | _ESCAPED
 
 
 def _text(key: str, text: str) -> Any:
     """A prompt stays exactly as typed. Other text may be quoted, and in templates and stops `\\n` is a newline."""
     if key == "prompt":
         return text
+    require(text or key not in _PATHS, f"{key}= is empty. Give a path, or leave the key out.")
     if text == "null":
+        require(key != "model.name", "model.name=null names no model. Give a hub name, a folder or a run.")
         return None
     if key.endswith(".stop") and re.fullmatch(r"\[.*\]", text, re.DOTALL):
         items = re.findall(r"""\s*("[^"]*"|'[^']*'|[^,]+)""", text[1:-1])

@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from lightning import Trainer, seed_everything
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import SIGTERMException
+from pydantic import NonNegativeInt, PositiveInt
 
 from lmrl.errors import require
 from lmrl.runs.assembly import Assembly, assemble
@@ -28,10 +30,14 @@ log = logging.getLogger(__name__)
 
 Figures = dict[str, float | str]
 
+_COUNTS: dict[str, Any] = {"max_steps": int | None, "max_epochs": int | None}
+_COUNTS |= {"accumulate_grad_batches": PositiveInt, "log_every_n_steps": NonNegativeInt}
+"""The trainer's keys that lmrl reads itself."""
+
 
 def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
     started = time.monotonic()
-    with folder.keeping_log():
+    with folder.keeping_log(), _failing_on_sigterm():
         _begin(config)
         _, keeping = resolve("checkpoint", config["checkpoint"])
         trainer = _trainer(config, logger=History(folder), plugins=[AtomicIO()])
@@ -42,10 +48,7 @@ def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
         if trainer.is_global_zero:
             trainer.callbacks += [RunProgress()]  # type: ignore[attr-defined]
             _claim(folder, config, command, job)
-        try:
-            trainer.fit(task, datamodule=data)
-        except SIGTERMException:  # Left alone, it would exit with 0.
-            raise SystemExit(143) from None
+        trainer.fit(task, datamodule=data)
         if trainer.global_step <= task.objective.warm_start_steps:
             log.warning("Training ended within the warm start. Raise trainer.max_steps to reach the reward.")
         if trainer.is_global_zero:
@@ -62,7 +65,7 @@ def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
 def evaluate(config: Config, folder: RunFolder, command: Sequence[str], whole_file: bool) -> Figures:
     split = config["split"]
     require(split in ("val", "test"), f"split must be val or test, not {split}.")
-    with folder.keeping_log():
+    with folder.keeping_log(), _failing_on_sigterm():
         _begin(config)
         trainer = _trainer(config, logger=False)
         job = data, task, _ = assemble(config, split, whole_file)
@@ -70,6 +73,14 @@ def evaluate(config: Config, folder: RunFolder, command: Sequence[str], whole_fi
             _claim(folder, config, command, job)
         (trainer.test if split == "test" else trainer.validate)(task, datamodule=data, verbose=False)
         return _conclude(job, folder, (split,), {})
+
+
+@contextmanager
+def _failing_on_sigterm() -> Iterator[None]:
+    try:
+        yield
+    except SIGTERMException:  # Left alone, it would exit with 0.
+        raise SystemExit(143) from None
 
 
 def _begin(config: Config) -> None:
@@ -83,7 +94,8 @@ def _begin(config: Config) -> None:
 
 def _trainer(config: Config, **parts: Any) -> Trainer:
     settings = config["trainer"] | config["strategy"]
-    steps, epochs = (as_type(int | None, settings[key], f"trainer.{key}") for key in ("max_steps", "max_epochs"))
+    settings |= {key: as_type(kind, settings[key], f"trainer.{key}") for key, kind in _COUNTS.items()}
+    steps, epochs = settings["max_steps"], settings["max_epochs"]
     require(max(steps or 0, epochs or 0) > 0, "Set trainer.max_steps or trainer.max_epochs above 0.")
     settings |= {"max_steps": steps or -1, "max_epochs": epochs or -1}
     if isinstance(settings["val_check_interval"], int):  # Count optimizer steps, and across epochs.
@@ -95,11 +107,19 @@ def _trainer(config: Config, **parts: Any) -> Trainer:
 
 
 def _claim(folder: RunFolder, config: Config, command: Sequence[str], job: Assembly) -> None:
-    path = config["data"]["path"]
-    if path and Path(path).expanduser().exists():  # So that the run can be evaluated from any folder.
-        config["data"]["path"] = str(Path(path).expanduser().resolve())
+    if path := config["data"]["path"]:
+        config["data"]["path"] = _absolute(path)
+    source, _, name = str(config["reward"].get("function")).rpartition(":")
+    if source.endswith(".py"):
+        config["reward"]["function"] = f"{_absolute(source)}:{name}"
     folder.claim(config, provenance(list(command), job.data.fingerprints))
     log.info("The run is in %s.", folder.path)
+
+
+def _absolute(name: str) -> str:
+    """So that the run can be evaluated from any folder. A hub name stays as it is."""
+    path = Path(name).expanduser()
+    return str(path.resolve()) if path.exists() else name
 
 
 def _conclude(job: Assembly, folder: RunFolder, shown: Sequence[str], more: Figures) -> Figures:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.table import Table
@@ -22,8 +23,11 @@ def flat_figures(results: Mapping[str, Results]) -> dict[str, float | str]:
 def write_results(folder: RunFolder, figures: Mapping[str, float | str], records: Sequence[Record]) -> None:
     folder.write_json("metrics.json", figures)
     if any(record.samples for record in records):
+        rows = [_prediction(record) for record in records]
+        lone = [name for name in ("references", "samples") if all(len(row[name]) == 1 for row in rows)]
         with replacing(folder.path / "predictions.jsonl") as draft, draft.open("w", encoding="utf-8") as file:
-            file.writelines(json.dumps(_prediction(record), ensure_ascii=False) + "\n" for record in records)
+            for row in rows:  # Each has the same columns, or a reader would miss some of the references.
+                file.write(json.dumps({name: row[name] for name in row if name not in lone}, ensure_ascii=False) + "\n")
 
 
 def show_results(stages: Mapping[str, Results]) -> None:
@@ -41,11 +45,10 @@ def show_results(stages: Mapping[str, Results]) -> None:
     _show("Held-out results", ["", *(_TITLES[stage] for stage in stages)], rows)
 
 
-def _prediction(record: Record) -> dict[str, object]:
+def _prediction(record: Record) -> dict[str, Any]:
     references = record.columns.get("references") or [None]
-    row: dict[str, object] = {"prompt": record.prompt, "reference": references[0], "completion": record.samples[0]}
-    several = {"references": references, "samples": record.samples}
-    return row | {name: texts for name, texts in several.items() if len(texts) > 1}
+    row = {"prompt": record.prompt, "reference": references[0], "completion": record.samples[0]}
+    return row | {"references": references, "samples": record.samples}
 
 
 def _figure(figures: Mapping[str, float | str], name: str) -> str:

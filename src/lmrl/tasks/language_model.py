@@ -120,7 +120,8 @@ class LanguageModelTask(LightningModule):
         self.latest = {f"train/{name}": value for name, value in statistics.items()} | self._extra
         self.latest["time/step_seconds"] = time.perf_counter() - self._started
         done, last = self._step + 1, self._step + 1 == self.trainer.estimated_stepping_batches
-        if last or (self.trainer.log_every_n_steps and done % self.trainer.log_every_n_steps == 0):
+        every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if last or (every and done % every == 0):
             self._report(self.latest, done)
         self.trainer.should_stop |= last  # So told, Lightning validates once more, even in mid-epoch.
 
