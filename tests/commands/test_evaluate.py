@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+from lmrl.evaluate import evaluate
+from running import PAIRS, REWARDED, exit_of, read_rows, write_rows
+
+
+def of_split(figures, split):
+    return {name: value for name, value in figures.items() if name.startswith(f"{split}/")}
+
+
+@pytest.mark.parametrize(("part", "split"), [("", "test"), ("model", "val"), ("checkpoints/last.ckpt", "test")])
+def test_a_run_gives_its_own_figures(planner, part, split):
+    run, figures = planner
+    again = evaluate([f"model.name={run / part}", f"split={split}"])
+    assert of_split(again, split) == pytest.approx(of_split(figures, split), rel=1e-5)
+
+
+def test_a_run_with_relative_paths_is_evaluated_from_another_folder(train, monkeypatch):
+    write_rows("pairs.jsonl", PAIRS)
+    Path("mine.py").write_text("from running import varied")
+    run, figures = train(*REWARDED, "data.path=pairs.jsonl", "reward.function=mine.py:varied", "seed=3")
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    again = evaluate([f"model.name={run}", "run_dir=again"])
+    assert of_split(again, "test") == pytest.approx(of_split(figures, "test"), rel=1e-5)
+    assert read_rows("again/predictions.jsonl") == read_rows(run / "predictions.jsonl")
+
+
+def test_a_plain_folder_is_evaluated_by_an_experiment_on_all_of_a_file(model, pairs):
+    words = "experiment=summarize_t5", f"model.name={model('t5')}", f"data.path={pairs}", "decoding.max_new_tokens=3"
+    figures = evaluate([*words, "run_dir=e"])
+    assert "test/rouge1" in figures
+    assert [row["prompt"] for row in read_rows("e/predictions.jsonl")] == [row["prompt"] for row in PAIRS]
+
+
+@pytest.mark.parametrize("preset", ["household", "translation"])
+def test_a_run_is_evaluated_on_a_preset(planner, preset):
+    figures = evaluate([f"model.name={planner[0]}", f"data={preset}", "data.n_test=4"])
+    assert figures["test/examples"] == 4
+    assert ("test/plan_accuracy" in figures) == (preset == "household")
+
+
+def test_a_file_with_other_column_names_needs_the_template_left_open(planner, pairs):
+    words = f"model.name={planner[0]}", f"data.path={pairs}"
+    assert "reads 'goal', which is missing" in exit_of("evaluate", *words)
+    assert evaluate([*words, "data.template=auto"])["test/examples"] == len(PAIRS)
+
+
+def test_several_samples_give_pass_at_k(planner):
+    assert "test/pass@4" in evaluate([f"model.name={planner[0]}", "decoding.num_samples=4", "run_dir=e"])
+    assert {len(row["samples"]) for row in read_rows("e/predictions.jsonl")} == {4}
+
+
+@pytest.mark.parametrize(("word", "cause"), [("split=train", "val or test"), ("model.name=null", "model.name")])
+def test_a_mistake_is_named(planner, word, cause):
+    assert cause in exit_of("evaluate", f"model.name={planner[0]}", word)
