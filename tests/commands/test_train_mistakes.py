@@ -58,6 +58,9 @@ def test_bad_data_is_named_and_leaves_no_run(attempt, content, causes):
         ("trainer.accumulate_grad_batches=two", "trainer.accumulate_grad_batches"),
         ("trainer.log_every_n_steps=often", "trainer.log_every_n_steps"),
         ("trainer.val_check_interval=often", "trainer"),
+        ("trainer.val_check_interval=0", "trainer.val_check_interval"),
+        ("trainer.num_sanity_val_steps=few", "trainer.num_sanity_val_steps"),
+        ("trainer.accelerator=abacus", "abacus"),
         ("trainer.precision=7", "trainer"),
         ("trainer.devices=few", "trainer"),
         ("trainer.max_time=soon", "trainer"),
@@ -78,6 +81,10 @@ def test_a_bad_setting_is_named_and_leaves_no_run(attempt, words, cause, monkeyp
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     assert cause in attempt(*words.split())
     assert not Path("run").exists()
+
+
+def test_a_setting_that_does_not_fit_the_data_is_named(attempt):
+    assert "limit_val_batches" in attempt("trainer.limit_val_batches=0.1")
 
 
 def test_an_earlier_run_is_refused_and_untouched(attempt, planner):

@@ -13,7 +13,7 @@ from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from pydantic import NonNegativeInt, PositiveInt
 
-from lmrl.errors import require
+from lmrl.errors import UserError, require
 from lmrl.runs.assembly import Assembly, assemble
 from lmrl.runs.building import blaming, build, resolve
 from lmrl.runs.checkpoints import AtomicIO, Checkpoints, save_model
@@ -30,14 +30,14 @@ log = logging.getLogger(__name__)
 
 Figures = dict[str, float | str]
 
-_COUNTS: dict[str, Any] = {"max_steps": int | None, "max_epochs": int | None}
+_COUNTS: dict[str, Any] = {"max_steps": int | None, "max_epochs": int | None, "num_sanity_val_steps": int}
 _COUNTS |= {"accumulate_grad_batches": PositiveInt, "log_every_n_steps": NonNegativeInt}
-"""The trainer's keys that lmrl reads itself."""
+"""The trainer's counts that Lightning does not check in time."""
 
 
 def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
     started = time.monotonic()
-    with folder.keeping_log(), _failing_on_sigterm():
+    with folder.keeping_log(), _clear_endings():
         _begin(config)
         _, keeping = resolve("checkpoint", config["checkpoint"])
         trainer = _trainer(config, logger=History(folder), plugins=[AtomicIO()])
@@ -65,7 +65,7 @@ def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
 def evaluate(config: Config, folder: RunFolder, command: Sequence[str], whole_file: bool) -> Figures:
     split = config["split"]
     require(split in ("val", "test"), f"split must be val or test, not {split}.")
-    with folder.keeping_log(), _failing_on_sigterm():
+    with folder.keeping_log(), _clear_endings():
         _begin(config)
         trainer = _trainer(config, logger=False)
         job = data, task, _ = assemble(config, split, whole_file)
@@ -76,11 +76,14 @@ def evaluate(config: Config, folder: RunFolder, command: Sequence[str], whole_fi
 
 
 @contextmanager
-def _failing_on_sigterm() -> Iterator[None]:
+def _clear_endings() -> Iterator[None]:
+    """Lightning's ways of stopping, as a command should show them."""
     try:
         yield
     except SIGTERMException:  # Left alone, it would exit with 0.
         raise SystemExit(143) from None
+    except MisconfigurationException as error:  # Some settings are checked only against the data.
+        raise UserError(f"In the settings of trainer: {error}") from error
 
 
 def _begin(config: Config) -> None:
@@ -99,10 +102,11 @@ def _trainer(config: Config, **parts: Any) -> Trainer:
     require(max(steps or 0, epochs or 0) > 0, "Set trainer.max_steps or trainer.max_epochs above 0.")
     settings |= {"max_steps": steps or -1, "max_epochs": epochs or -1}
     if isinstance(settings["val_check_interval"], int):  # Count optimizer steps, and across epochs.
+        require(settings["val_check_interval"] > 0, "trainer.val_check_interval must be above 0.")
         settings["val_check_interval"] *= settings["accumulate_grad_batches"]
         settings["check_val_every_n_epoch"] = None
     own = {"enable_checkpointing": False, "enable_progress_bar": False, "enable_model_summary": False}
-    with blaming("trainer", MisconfigurationException):
+    with blaming("trainer"):
         return build("trainer", settings, use_distributed_sampler=False, inference_mode=False, **own, **parts)
 
 
