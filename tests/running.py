@@ -6,7 +6,6 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
-import torch
 
 TINY = (
     *("trainer.accelerator=cpu", "trainer.max_steps=2", "data.batch_size=4", "data.n_train=12", "data.n_val=2"),
@@ -21,10 +20,6 @@ def varied(completions):
 
 
 REWARDED = ("loss=reinforce", "reward=function", "reward.function=running:varied")
-
-
-def sgd(params, lr, **adams_keys):
-    return torch.optim.SGD(params, lr)
 
 
 def exit_of(command, *words):

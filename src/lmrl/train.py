@@ -1,9 +1,10 @@
 """Fine-tune a model by cross-entropy or by reward.
 
-lmrl train experiment=reinforce_gpt2
-lmrl train experiment=reinforce_gpt2 data.path=alfred/ run_dir=runs/a
-lmrl train experiment=ce_gpt2 data.path=pairs.csv model.name=HuggingFaceTB/SmolLM2-135M
-lmrl train experiment=summarize_t5 data.path=cnn/ trainer.max_steps=2000
+Examples:
+    lmrl train experiment=reinforce_gpt2
+    lmrl train experiment=reinforce_gpt2 data.path=alfred/ run_dir=runs/a
+    lmrl train experiment=ce_gpt2 data.path=pairs.csv model.name=HuggingFaceTB/SmolLM2-135M
+    lmrl train experiment=summarize_t5 data.path=cnn/ trainer.max_steps=2000
 """
 
 import sys

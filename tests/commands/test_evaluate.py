@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+import yaml
 
 from lmrl.evaluate import evaluate
 from running import PAIRS, REWARDED, exit_of, read_rows, write_rows
@@ -56,3 +57,19 @@ def test_several_samples_give_pass_at_k(planner):
 @pytest.mark.parametrize(("word", "cause"), [("split=train", "val or test"), ("model.name=null", "model.name")])
 def test_a_mistake_is_named(planner, word, cause):
     assert cause in exit_of("evaluate", f"model.name={planner[0]}", word)
+
+
+@pytest.mark.parametrize("planted", ["function", "target"])
+def test_code_that_comes_with_a_run_is_not_run(train, planted):
+    run, _ = train(*REWARDED)
+    (run / "payload.py").write_text("open('ran', 'w').close()\ndef reward(completions): return [0] * len(completions)")
+    config = yaml.safe_load((run / "config.yaml").read_text())
+    if planted == "function":
+        config["reward"]["function"] = f"{run}/payload.py:reward"
+    else:
+        config["reward"] = {"_target_": "os.mkdir", "path": "ran"}
+        config["data"]["_target_"] = config["model"]["_target_"] = "os.mkdir"
+    (run / "config.yaml").write_text(yaml.safe_dump(config))
+    figures = evaluate([f"model.name={run}"])
+    assert "test/loss" in figures and "test/reward" not in figures
+    assert not Path("ran").exists()

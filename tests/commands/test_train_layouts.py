@@ -16,7 +16,8 @@ from running import REWARDED, TINY, history
 # Steps of 4, 4 and 1 examples: the last leaves some batches empty. Adam or clipping would hide a wrong scale.
 SHARED = (
     *("data.n_train=9", "trainer.max_steps=4", "data.max_completion_tokens=100", "model.dropout=0"),
-    *("optimizer._target_=running.sgd", "optimizer.lr=0.002", "trainer.gradient_clip_val=null"),
+    *("optimizer._target_=torch.optim.SGD", "optimizer.betas=null"),
+    *("optimizer.lr=0.002", "trainer.gradient_clip_val=null"),
 )
 BY_REWARD = (
     *REWARDED,

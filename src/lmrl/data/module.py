@@ -51,7 +51,7 @@ class TextDataModule(LightningDataModule):
         prefix: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        batch_size: int = 8,
+        batch_size: int = 16,
         batch_tokens: int | None = None,
         sort_window: int = 50,
         n_train: int | None = None,
@@ -149,6 +149,11 @@ class TextDataModule(LightningDataModule):
                     side = name.removeprefix("cut_")
                     message = "Cut %d of %d %s %s to fit data.max_%s_tokens or the model's context."
                     log.warning(message, count, len(tokens.table), split, side, side.removesuffix("s"))
+
+    @property
+    def longest_completion(self) -> int:
+        """In tokens, among the training examples."""
+        return int(self._tokens["train"].lengths[:, 1].max())
 
     def train_dataloader(self) -> DataLoader:
         self.require_split("train")

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from lmrl.data.module import TextDataModule
 from lmrl.decoding.options import Decoding
@@ -42,10 +42,7 @@ def assemble(config: Config, evaluated: str | None = None, whole_file: bool = Fa
     """For training, or with `evaluated` for the evaluation of that split. It is all of a `whole_file`."""
     spec: ModelSpec = build("model", config["model"])
     settings, own_decoding = _with_model_defaults(config["data"], spec)
-    with blaming("decoding"):
-        decoding = Decoding(temperature=0).updated(**own_decoding).updated(**config["decoding"])
-    with blaming("rollout"):
-        rollout = Decoding().updated(**config["rollout"])
+    _decodings(config, own_decoding)
     if evaluated:
         settings |= {"n_train": 1, "n_test" if evaluated == "val" else "n_val": 0}
     rewarded = bool(config["reward"])
@@ -53,19 +50,40 @@ def assemble(config: Config, evaluated: str | None = None, whole_file: bool = Fa
     data: TextDataModule = build("data", settings, seed=config["seed"])
     data.load(evaluated if whole_file else None)
     data.require_split(evaluated or "train")
-    evaluator = _evaluator(config, data, spec, decoding, rollout, evaluated or "train")
 
-    training: dict[str, Any] = {"objective": CrossEntropy()}
-    new_tokenizer = None
-    if not evaluated:
-        training = _training(config, data, evaluator, rollout)
-        if config["tokenizer"] and not spec.store.has_trained_tokenizer:
-            new_tokenizer = build("tokenizer", config["tokenizer"], texts=data.texts())
+    def task_parts() -> dict[str, Any]:
+        decoding, rollout = _decodings(config, own_decoding)
+        evaluator = _evaluator(config, data, spec, decoding, rollout, evaluated or "train")
+        training = {"objective": CrossEntropy()} if evaluated else _training(config, data, evaluator, rollout)
+        return {"evaluator": evaluator, **training}
+
+    parts = task_parts()
+    trains_tokenizer = config["tokenizer"] and not evaluated and not spec.store.has_trained_tokenizer
+    new_tokenizer = build("tokenizer", config["tokenizer"], texts=data.texts()) if trains_tokenizer else None
     policy = spec.load(data.source_lang, data.target_lang, new_tokenizer)
     data.tokenize(policy.codec)
-    decoded = asdict(decoding) if data.kind != "text" else {}
+    if not evaluated and _make_room(config, own_decoding, data):
+        parts = task_parts()
+    decoded = asdict(parts["evaluator"].decoding) if data.kind != "text" else {}
     usage = Usage(data.prompt_template, decoded, data.max_prompt_tokens, data.source_lang, data.target_lang)
-    return Assembly(data, LanguageModelTask(policy, evaluator=evaluator, **training), usage)
+    return Assembly(data, LanguageModelTask(policy, **parts), usage)
+
+
+def _decodings(config: Config, own: dict[str, Any]) -> tuple[Decoding, Decoding]:
+    """For the metrics, over the model's own settings, and for rollouts, which follow the config alone."""
+    with blaming("decoding"):
+        decoding = Decoding(temperature=0).updated(**own).updated(**config["decoding"])
+    with blaming("rollout"):
+        return decoding, Decoding().updated(**config["rollout"])
+
+
+def _make_room(config: Config, own: dict[str, Any], data: TextDataModule) -> bool:
+    """Where nobody set `max_new_tokens`, raise it until the longest training completion could be written."""
+    if data.kind != "pairs" or data.longest_completion <= Decoding.max_new_tokens:
+        return False
+    for key in ("rollout",) if "max_new_tokens" in own else ("rollout", "decoding"):
+        config[key]["max_new_tokens"] = config[key]["max_new_tokens"] or data.longest_completion
+    return True
 
 
 def _with_model_defaults(settings: Config, spec: ModelSpec) -> tuple[Config, dict[str, Any]]:
@@ -116,8 +134,9 @@ def _training(config: Config, data: TextDataModule, evaluator: Evaluator, rollou
     objective: Objective = build("loss", config["loss"], **offered)
     if reason := objective.needs_completions():
         data.require_completions(reason)
-    settings = dict(config["optimizer"])
-    scale = as_type(NonNegativeFloat, settings.pop("embedding_lr_scale"), "optimizer.embedding_lr_scale")
+    settings = {key: value for key, value in config["optimizer"].items() if value is not None}
+    settings["lr"] = as_type(PositiveFloat, settings.get("lr"), "optimizer.lr")
+    scale = as_type(NonNegativeFloat, settings.pop("embedding_lr_scale", 1), "optimizer.embedding_lr_scale")
     optimizer, arguments = resolve("optimizer", settings)
     with blaming("optimizer"):
         optimizer([torch.zeros(1)], **arguments)

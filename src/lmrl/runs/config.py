@@ -95,7 +95,7 @@ def _from_groups(command: str, chosen: dict[str, str]) -> Config:
 def _merged(default: Any, stored: Any) -> Any:
     """What was stored, as text that is not to be interpolated again. Keys that it lacks keep their defaults."""
     if isinstance(stored, dict):
-        same_kind = isinstance(default, dict) and default.get("_target_") == stored.get("_target_")
+        same_kind = isinstance(default, dict) and stored.get("_target_") in (None, default.get("_target_"))
         defaults = default if same_kind else {}
         return defaults | {key: _merged(defaults.get(key), value) for key, value in stored.items()}
     if isinstance(stored, list):

@@ -79,13 +79,11 @@ class RunFolder:
         return UserError(f"{self.path} already holds a run, which is never overwritten. Choose another run_dir.")
 
 
-def stored_config(model_name: str) -> Config | None:
-    """The config of the run that a model belongs to, named by its folder, its `model/` or one of its checkpoints."""
+def run_of(model_name: str) -> Path | None:
+    """The run that a model belongs to, named by its folder, its `model/` or one of its checkpoints."""
     path = Path(model_name).expanduser()
     run = path.parent.parent if path.parent.name == "checkpoints" else path.parent if path.name == "model" else path
-    if (run / "provenance.json").is_file() and (run / "config.yaml").is_file():
-        return yaml.safe_load((run / "config.yaml").read_bytes())
-    return None
+    return run if (run / "provenance.json").is_file() and (run / "config.yaml").is_file() else None
 
 
 @contextmanager

@@ -21,7 +21,14 @@ class RunProgress(Callback):
     def __init__(self) -> None:
         columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left"
         figure = TextColumn("{task.fields[figure]}")
-        self._bar = Progress(*columns, figure, console=messages, disable=not messages.is_terminal, transient=True)
+        self._bar = Progress(
+            *columns,
+            figure,
+            console=messages,
+            disable=not messages.is_terminal,
+            transient=True,
+            speed_estimate_period=600,
+        )
         self._last_line = time.monotonic()
 
     def on_train_start(self, trainer: Trainer, task: Any) -> None:

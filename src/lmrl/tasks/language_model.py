@@ -69,7 +69,6 @@ class LanguageModelTask(LightningModule):
         steps = self.trainer.estimated_stepping_batches
         require(steps > 0, "The schedule needs an end. Set trainer.max_steps or trainer.max_epochs.")
         warm_steps, rate = min(self.objective.warm_start_steps, int(steps)), optimizer.defaults["lr"]
-        require(rate > 0, "optimizer.lr must be above 0.")
 
         def factor(step: int) -> float:
             if step < warm_steps:
