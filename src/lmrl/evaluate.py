@@ -42,7 +42,7 @@ def _for_evaluation(run: Path, given: dict[str, str]) -> Config:
     stored = yaml.safe_load((run / "config.yaml").read_bytes())
     data = {key: value for key, value in stored["data"].items() if key != "_target_"}
     if "data.path" in given:  # The run's limits on size were for its own data.
-        data |= {"n_val": None, "n_test": None, "subset": None}
+        data |= {"n_val": None, "n_test": None}
     kept = {key: stored[key] for key in ("seed", "metrics", "rollout")}
     kept |= {"data": data, "model": {"task": stored["model"]["task"]}}
     if _is_trusted(stored["reward"], run):

@@ -35,7 +35,8 @@ def score(overrides: Sequence[str]) -> dict[str, float | str]:
     references = [texts for texts, _ in read_texts(referred, usual, config["reference_column"], "reference_column")]
     require(
         len(samples) == len(references),
-        f"{predicted} has {len(samples)} predictions and {referred} has {len(references)} references. They must match.",
+        f"{predicted} has {len(samples)} predictions and {referred} has {len(references)} references. "
+        "They must match. A text file has one on each line, so put texts of several lines in JSON Lines.",
     )
     return metric(samples, references, {}).figures | {"examples": len(samples)}
 

@@ -73,3 +73,27 @@ def test_code_that_comes_with_a_run_is_not_run(train, planted):
     figures = evaluate([f"model.name={run}"])
     assert "test/loss" in figures and "test/reward" not in figures
     assert not Path("ran").exists()
+
+
+def test_only_the_evaluated_split_is_read(model):
+    Path("data").mkdir()
+    Path("data/train.jsonl").write_text("{broken")
+    write_rows("data/test.jsonl", PAIRS[:3])
+    figures = evaluate([f"model.name={model()}", "data.path=data", "decoding.max_new_tokens=2"])
+    assert figures["test/examples"] == 3
+
+
+def test_a_run_with_no_test_split_is_told_what_it_has(train):
+    Path("data").mkdir()
+    for split in ("train", "val"):
+        write_rows(f"data/{split}.jsonl", PAIRS)
+    run, _ = train("data.path=data")
+    assert "Its splits are: train, val. Set split=val" in exit_of("evaluate", f"model.name={run}")
+    assert "data.n_val=0 leaves no val" in exit_of("evaluate", f"model.name={run}", "split=val", "data.n_val=0")
+
+
+def test_a_long_plain_text_counts_as_one_example(model):
+    Path("text.txt").write_text("A long line of text.\nAnother one.\n")
+    assert (
+        evaluate([f"model.name={model()}", "data.path=text.txt", "data.max_completion_tokens=4"])["test/examples"] == 2
+    )

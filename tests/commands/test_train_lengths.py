@@ -11,3 +11,14 @@ def test_the_default_length_leaves_room_for_the_longest_completion(tmp_path):
     lmrl.fit([f"model.name={model}", f"data.path={rows}", "run_dir=run", "trainer.max_steps=1", "data.n_val=0"])
     assert lmrl.load("run").decoding.max_new_tokens == 221
     assert yaml.safe_load((tmp_path / "run" / "config.yaml").read_text())["rollout"]["max_new_tokens"] == 221
+
+
+def test_a_warm_start_that_fills_the_run_is_announced(train):
+    run, _ = train("experiment=reinforce_gpt2", "tokenizer=pretrained", "loss.warm_start_steps=9")
+    assert "All 2 steps lie within loss.warm_start_steps=9" in (run / "train.log").read_text()
+
+
+def test_a_run_that_max_time_ends_says_so_and_is_saved_and_tested(train):
+    run, figures = train("trainer.max_steps=50", "trainer.max_time=00:00:00:00")
+    assert "trainer.max_time ended training" in (run / "train.log").read_text()
+    assert (run / "model").is_dir() and figures["test/examples"] == 3

@@ -67,6 +67,9 @@ def test_bad_data_is_named_and_leaves_no_run(attempt, content, causes):
         ("decoding.top_p=2", "top_p"),
         ("rollout.temperature=hot", "rollout"),
         ("checkpoint.keep_best=all", "checkpoint.keep_best"),
+        ("checkpoint.monitor=plan_acuracy", "Did you mean 'val/plan_accuracy'"),
+        ("checkpoint.monitor=reward", "there is no 'val/reward'"),
+        ("checkpoint.monitor=loss data.n_val=0", "no validation split"),
         ("metrics=rogue", "Did you mean 'rouge'"),
         ("loss=reinforce", "needs a reward"),
         ("loss=reinforce reward=plan loss.baseline=loo", "leave_one_out"),
@@ -81,6 +84,21 @@ def test_a_bad_setting_is_named_and_leaves_no_run(attempt, words, cause, monkeyp
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     assert cause in attempt(*words.split())
     assert not Path("run").exists()
+
+
+def test_whole_text_is_refused_for_an_encoder_and_leaves_no_run(attempt, model):
+    assert "needs a causal model" in attempt(f"model.name={model('t5')}", "loss.whole_text=true")
+    assert not Path("run").exists()
+
+
+def test_a_completion_token_with_no_embedding_is_named(attempt):
+    tokenizer = tiny_tokenizer()
+    tokenizer.add_special_tokens({"mask_token": "<mask>"})
+    for part in (tiny_model("gpt2"), tokenizer):
+        part.save_pretrained("masked")
+    write_rows("data.jsonl", [{"prompt": "a", "completion": "b <mask>"}])
+    message = attempt("model.name=masked", "data.path=data.jsonl")
+    assert "line 1" in message and "completion holds <mask>" in message
 
 
 def test_a_setting_that_does_not_fit_the_data_is_named(attempt):

@@ -82,6 +82,20 @@ def test_hub_data_is_loaded_by_name_and_subset(tmp_path, monkeypatch):
         loaded("wmt/wmt61")
 
 
+def test_a_subset_of_hub_data_leaves_the_other_rows_unread(tmp_path, monkeypatch):
+    for split in ("train", "validation"):
+        write_rows(tmp_path / f"{split}.jsonl", pairs(30))
+    wanted = inputs(loaded(tmp_path, n_train=5, n_val=3))
+    spoiled = [row if row["prompt"] in wanted["train"] else row | {"completion": None} for row in pairs(30)]
+    for split, rows in {"train": spoiled, "validation": pairs(30)}.items():
+        write_rows(tmp_path / f"{split}.jsonl", rows)
+    stand_in = datasets.DatasetDict({file.stem: datasets.Dataset.from_json(str(file)) for file in tmp_path.iterdir()})
+    monkeypatch.setattr(datasets, "load_dataset", lambda *_: stand_in)
+    data = loaded("owner/name", n_train=5, n_val=3)
+    assert inputs(data) == wanted
+    assert list(data.splits["train"]["place"]) == [f"row {int(text[1:]) + 1}" for text in wanted["train"]]
+
+
 def test_a_bundled_sample_says_what_it_is_and_gives_way_to_a_path(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     data = TextDataModule(sample="household")

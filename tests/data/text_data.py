@@ -29,6 +29,9 @@ class ByteCodec:
         require(len(ids[:limit]) < self.context, "the prompt is too long")
         return ids[:limit]
 
+    def require_embedded(self, ids, side):
+        pass
+
     def room(self, prompt_length):
         return self.context - prompt_length
 

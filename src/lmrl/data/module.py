@@ -13,7 +13,7 @@ from lmrl.data.collate import Fetcher, trim_batch
 from lmrl.data.columns import ColumnChoice, Kind, normalize
 from lmrl.data.examples import Examples, column, read_examples
 from lmrl.data.sampler import OrderedSampler, SortishSampler, StepSampler
-from lmrl.data.sources import SPLIT_NAMES, open_path, open_sample
+from lmrl.data.sources import SPLIT_NAMES, Source, open_path, open_sample
 from lmrl.data.splits import carve, subset
 from lmrl.data.tokens import Codec, Encoder, Tokens
 from lmrl.errors import UserError, require, suggest
@@ -80,26 +80,36 @@ class TextDataModule(LightningDataModule):
         self._examples: dict[str, Examples] = {}
         self._tokens: dict[str, Tokens] = {}
 
-    def load(self, whole_as: str | None = None) -> None:
-        """Read and check all the data. It needs no model, so mistakes show before one loads.
+    def load(self, whole_as: str | None = None, only: str | None = None) -> None:
+        """Read and check the data, or `only` one split. It needs no model, so mistakes show before one loads.
 
         A single file is split by `split_seed`, unless `whole_as` names the split that all of it is.
         """
         if whole_as is not None and whole_as not in SPLIT_NAMES:
             raise UserError(f"There is no split '{whole_as}'. {suggest(whole_as, SPLIT_NAMES)}")
         sources = open_path(self.path, self.subset, whole_as) if self.path else open_sample(str(self.sample))
-        found = {split: read_examples(source, self._choice()) for split, source in sources.items()}
+        whole = whole_as and self.path and Path(self.path).expanduser().is_file()
+        carves = "train" in sources and "val" not in sources and not whole
+        missing = [name for name in ("test", "val") if carves and name not in sources]
+        if only:
+            self._require_usable(only, [*sources, *missing])
+            sources, missing = (
+                ({"train": sources["train"]}, missing) if only in missing else ({only: sources[only]}, [])
+            )
+        found = {
+            split: self._read(source, None if missing and split == "train" else self.counts[split])
+            for split, source in sources.items()
+        }
         first = next(iter(found.values()))
         self.kind, self.prompt_template = first.layout.kind, first.template
         for other in found.values():
             require(other.layout.kind == self.kind, f"{_holds(first)}, but {_holds(other)}. The splits must agree.")
-        whole = whole_as and self.path and Path(self.path).expanduser().is_file()
-        if "train" in found and "val" not in found and not whole:
-            found |= self._hold_out(found["train"], ["val"] if "test" in found else ["test", "val"])
+        if missing:
+            found |= self._hold_out(found["train"], missing)
         self._examples = {
             split: found[split].select(subset(len(found[split].table), count, self.split_seed))
             for split, count in self.counts.items()
-            if split in found and count != 0
+            if split in found and count != 0 and only in (None, split)
         }
         self.splits = {split: examples.table for split, examples in self._examples.items()}
         self.fingerprints = {split: examples.fingerprint for split, examples in self._examples.items()}
@@ -122,8 +132,7 @@ class TextDataModule(LightningDataModule):
 
     def require_split(self, split: str) -> None:
         """Refuse data that lacks this split."""
-        has = ", ".join(self._examples) or "none"
-        require(split in self._examples, f"{self.path or self.sample} has no {split} split. Its splits are: {has}.")
+        self._require_usable(split, list(self._examples))
 
     def texts(self) -> Iterator[str]:
         """The training prompts and completions, to train a tokenizer on."""
@@ -154,6 +163,10 @@ class TextDataModule(LightningDataModule):
     def longest_completion(self) -> int:
         """In tokens, among the training examples."""
         return int(self._tokens["train"].lengths[:, 1].max())
+
+    def count_examples(self, split: str, indices: list[int]) -> int:
+        """How many examples these sequences come from: a long plain text has several."""
+        return len(set(column(self._tokens[split].table, "example")[indices]))
 
     def train_dataloader(self) -> DataLoader:
         self.require_split("train")
@@ -194,6 +207,15 @@ class TextDataModule(LightningDataModule):
 
     def _devices(self) -> dict[str, int]:
         return {"rank": self.trainer.global_rank, "world_size": self.trainer.world_size} if self.trainer else {}
+
+    def _require_usable(self, split: str, present: list[str]) -> None:
+        require(self.counts[split] != 0, f"data.n_{split}=0 leaves no {split} split. Set data.n_{split}=null.")
+        has = f" Its splits are: {', '.join(present)}." if present else ""
+        fix = " Set split=val, or data.path= to other data." if split == "test" and "val" in present else ""
+        require(split in present, f"{self.path or self.sample} has no {split} split.{has}{fix}")
+
+    def _read(self, source: Source, count: int | None) -> Examples:
+        return read_examples(source.pick(count, self.split_seed) if source.pick and count else source, self._choice())
 
     def _choice(self) -> ColumnChoice:
         template = literal(self.prefix or "") + (self.template or "{prompt}")

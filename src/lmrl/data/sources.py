@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -15,6 +16,7 @@ from lmrl.data.bundled import load_sample
 from lmrl.data.cache import digest
 from lmrl.data.columns import Row, normalize_keys
 from lmrl.data.readers import extension, is_table, read_lines, read_placed_rows
+from lmrl.data.splits import subset as subset_of
 from lmrl.errors import UserError, require
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ class Source:
     content: str  # a digest that changes whenever the rows do
     size: int = 0  # in bytes
     allow_blank: bool = False  # aligned line files and hub data cannot lose a row, so a blank side is no error there
+    pick: Callable[[int, int], "Source"] | None = None  # the subset of a size and a seed, with the rest left unread
 
 
 def open_path(path: str, subset: str | None, whole_as: str | None) -> dict[str, Source]:
@@ -123,8 +126,8 @@ def _aligned(sides: dict[str, Path]) -> Iterator[tuple[str, Row]]:
         yield f"line {number}", dict(zip(sides, lines, strict=True))
 
 
-def _numbered(rows: Iterable[Row]) -> Iterator[tuple[str, Row]]:
-    return ((f"row {number}", normalize_keys(row)) for number, row in enumerate(rows, 1))
+def _numbered(rows: Iterable[Row], numbers: Iterable[int] = range(1, sys.maxsize)) -> Iterator[tuple[str, Row]]:
+    return ((f"row {number}", normalize_keys(row)) for number, row in zip(numbers, rows, strict=False))
 
 
 def _open_hub(name: str, subset: str | None) -> dict[str, Source]:
@@ -138,13 +141,15 @@ def _open_hub(name: str, subset: str | None) -> dict[str, Source]:
         parts = datasets.load_dataset(name, subset)
     except (OSError, ValueError, RuntimeError) as error:
         raise UserError(f"{missing} Nor does it load from the hub, with data.subset={subset}: {error}") from error
-    return {
-        split: Source(
-            f"{name} ({part})",
-            partial(_numbered, parts[part]),
-            parts[part]._fingerprint,
-            parts[part].data.nbytes,
-            allow_blank=True,
-        )
-        for split, part in _by_split({part: part for part in parts}, name, parts).items()
-    }
+    splits = _by_split({part: part for part in parts}, name, parts)
+    return {split: _open_table(f"{name} ({part})", parts[part]) for split, part in splits.items()}
+
+
+def _open_table(name: str, table: datasets.Dataset) -> Source:
+    def pick(count: int, seed: int) -> Source:
+        kept = subset_of(len(table), count, seed).tolist()
+        rows = partial(_numbered, table.select(kept, keep_in_memory=True), [row + 1 for row in kept])
+        size = table.data.nbytes * len(kept) // max(len(table), 1)
+        return Source(name, rows, digest(table._fingerprint, count, seed), size, allow_blank=True)
+
+    return Source(name, partial(_numbered, table), table._fingerprint, table.data.nbytes, allow_blank=True, pick=pick)

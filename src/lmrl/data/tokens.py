@@ -29,6 +29,9 @@ class Codec(Protocol):
     def fit_prompt(self, ids: list[int], limit: int | None) -> list[int]:
         """The prompt cut to the limit. Raises UserError if it is still too long for the context."""
 
+    def require_embedded(self, ids: list[int], side: str) -> None:
+        """Raises UserError for a token that the model has no embedding for."""
+
     def room(self, prompt_length: int) -> int:
         """The most tokens that a completion may have after such a prompt; at least 1."""
 
@@ -96,6 +99,7 @@ class Encoder:
             sequences: list[_Sequence] = []
             for row, prompt, completion in zip(rows, prompt_ids, completion_ids, strict=True):
                 try:
+                    self.codec.require_embedded(completion, "text" if fit == self._windows else "completion")
                     sequences.extend(fit(row, prompt, completion))
                 except UserError as error:
                     raise UserError(f"{_describe(examples, split, row)}: {error}") from None

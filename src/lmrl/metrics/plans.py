@@ -66,7 +66,8 @@ def parse_references(texts: Sequence[str], name: str) -> list[Plan]:
         if plan is None:
             raise UserError(
                 f"{name} is not a plan: {text!r:.200}. "
-                "Write steps numbered from 0, such as '0.GotoLocation<fridge> 1.PickupObject<egg>'."
+                "Write steps numbered from 0, such as '0.GotoLocation<fridge> 1.PickupObject<egg>'. "
+                "In a text file, each plan takes one line."
             )
         plans.append(plan)
     return plans

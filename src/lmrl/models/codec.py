@@ -49,9 +49,13 @@ class Codec(ABC):
                 f"The prompt has {len(ids)} tokens, too many for the model's context of {self.context}. "
                 "Shorten it, or set data.max_prompt_tokens to have it cut."
             )
-        if unknown := [token for token in ids if token >= self._rows]:
-            raise UserError(f"The prompt holds {self.pieces(unknown)[0]}, which the model has no embedding for.")
+        self.require_embedded(ids, "prompt")
         return ids
+
+    def require_embedded(self, ids: list[int], side: str) -> None:
+        """A tokenizer may know tokens that its model does not."""
+        if unknown := [token for token in ids if token >= self._rows]:
+            raise UserError(f"The {side} holds {self.pieces(unknown)[0]}, which the model has no embedding for.")
 
     def pieces(self, ids: list[int]) -> list[str]:
         """Each token as text."""

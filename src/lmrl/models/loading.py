@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from torch import nn
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from lmrl.errors import require, suggest
 from lmrl.models.causal import CausalPolicy
@@ -42,6 +43,17 @@ class ModelSpec:
     def store(self) -> Store:
         return open_store(self.name, self.params)
 
+    @property
+    def seq2seq(self) -> bool:
+        return getattr(self.store.config, "is_encoder_decoder", False)
+
+    @property
+    def generation_config(self) -> GenerationConfig | None:
+        """Where a seq2seq model of one task, such as Marian, keeps its beams and lengths."""
+        with suppress(OSError):
+            return GenerationConfig.from_pretrained(self.store.location) if self.seq2seq else None
+        return None
+
     def load(
         self,
         source_lang: str | None = None,
@@ -49,8 +61,8 @@ class ModelSpec:
         new_tokenizer: PreTrainedTokenizerBase | None = None,
     ) -> Policy:
         """With a `new_tokenizer`, the model moves to that vocabulary."""
-        seq2seq = getattr(self.store.config, "is_encoder_decoder", False)
-        require(not (seq2seq and new_tokenizer), "A trained tokenizer is for causal models. Set tokenizer=pretrained.")
+        if self.seq2seq:
+            require(not new_tokenizer, "A trained tokenizer is for causal models. Set tokenizer=pretrained.")
         tokenizer = (open_store(self.tokenizer) if self.tokenizer else self.store).tokenizer()
         set_languages(tokenizer, source_lang, target_lang)
         model = self.store.model()

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from transformers import PreTrainedConfig
+from transformers import GenerationConfig, PreTrainedConfig
 
 from lmrl.errors import require
 from lmrl.schema import checked
@@ -54,12 +54,24 @@ def check_format(version: int, path: Path) -> None:
 
 
 def task_settings(
-    config: PreTrainedConfig, task: Task | None, source_lang: str | None, target_lang: str | None
+    config: PreTrainedConfig,
+    task: Task | None,
+    source_lang: str | None,
+    target_lang: str | None,
+    generation: GenerationConfig | None = None,
 ) -> tuple[str, dict[str, Any]]:
-    """The prefix and the decoding options that the model's `task_specific_params` give for a task."""
-    name = f"translation_{source_lang}_to_{target_lang}" if task == "translation" else task
-    given = (getattr(config, "task_specific_params", None) or {}).get(name, {})
+    """The prefix and the decoding options for a task: the model's `task_specific_params`, over its `generation`."""
+    tasks = getattr(config, "task_specific_params", None) or {}
+    source, target = (str(code).partition("_")[0] for code in (source_lang, target_lang))
+    name = f"translation_{source}_to_{target}" if task == "translation" else task
+    given = (generation.to_diff_dict() if generation else {}) | tasks.get(name, {})
     options = {key: given[key] for key in _SEARCH_KEYS if key in given}
     # Those lengths count the decoder's start token.
     options |= {f"{end}_new_tokens": given[f"{end}_length"] - 1 for end in ("min", "max") if given.get(f"{end}_length")}
     return given.get("prefix", ""), options
+
+
+def task_prefixes(config: PreTrainedConfig) -> list[str]:
+    """The prefixes by which the model tells its tasks apart."""
+    tasks = getattr(config, "task_specific_params", None) or {}
+    return [settings["prefix"] for settings in tasks.values() if settings.get("prefix", "").strip()]

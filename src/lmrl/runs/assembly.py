@@ -15,7 +15,7 @@ from lmrl.errors import require
 from lmrl.metrics.choice import metric_named
 from lmrl.metrics.plans import PlanMetric, parse_references
 from lmrl.models.loading import ModelSpec
-from lmrl.models.usage import Usage, task_settings
+from lmrl.models.usage import Task, Usage
 from lmrl.objectives.base import Objective
 from lmrl.objectives.ce import CrossEntropy
 from lmrl.objectives.rollouts import RolloutSampler
@@ -23,6 +23,7 @@ from lmrl.rewards.base import columns_read
 from lmrl.rewards.plan import PlanReward
 from lmrl.runs.building import blaming, build, resolve
 from lmrl.runs.config import Config
+from lmrl.runs.defaults import with_model_defaults
 from lmrl.schema import as_type
 from lmrl.tasks.evaluation import Evaluator
 from lmrl.tasks.language_model import LanguageModelTask
@@ -41,19 +42,19 @@ class Assembly(NamedTuple):
 def assemble(config: Config, evaluated: str | None = None, whole_file: bool = False) -> Assembly:
     """For training, or with `evaluated` for the evaluation of that split. It is all of a `whole_file`."""
     spec: ModelSpec = build("model", config["model"])
-    settings, own_decoding = _with_model_defaults(config["data"], spec)
+    settings, own_decoding, task = with_model_defaults(config["data"], spec)
     _decodings(config, own_decoding)
-    if evaluated:
-        settings |= {"n_train": 1, "n_test" if evaluated == "val" else "n_val": 0}
+    if not evaluated and spec.seq2seq:
+        require(not config["loss"].get("whole_text"), "loss.whole_text needs a causal model. Leave it out.")
     rewarded = bool(config["reward"])
     settings["text_is_prompt"] = rewarded if settings["text_is_prompt"] is None else settings["text_is_prompt"]
     data: TextDataModule = build("data", settings, seed=config["seed"])
-    data.load(evaluated if whole_file else None)
+    data.load(evaluated if whole_file else None, only=evaluated)
     data.require_split(evaluated or "train")
 
     def task_parts() -> dict[str, Any]:
         decoding, rollout = _decodings(config, own_decoding)
-        evaluator = _evaluator(config, data, spec, decoding, rollout, evaluated or "train")
+        evaluator = _evaluator(config, data, task, decoding, rollout, evaluated or "train")
         training = {"objective": CrossEntropy()} if evaluated else _training(config, data, evaluator, rollout)
         return {"evaluator": evaluator, **training}
 
@@ -86,32 +87,13 @@ def _make_room(config: Config, own: dict[str, Any], data: TextDataModule) -> boo
     return True
 
 
-def _with_model_defaults(settings: Config, spec: ModelSpec) -> tuple[Config, dict[str, Any]]:
-    """The data's settings and the decoding options: what the user left open, the model or its run settles."""
-    usage, settings = spec.store.usage, dict(settings)
-    if usage:
-        for key in ("source_lang", "target_lang", "max_prompt_tokens"):
-            settings[key] = settings[key] or getattr(usage, key)
-    languages = settings["source_lang"], settings["target_lang"]
-    prefix, decoding = task_settings(spec.store.config, spec.task, *languages) if spec.task else ("", {})
-    if settings["template"] != "auto":  # The user's template is the whole prompt.
-        prefix = ""
-    elif usage and settings["prefix"] is None:
-        settings["template"], prefix = usage.template, ""
-    else:
-        settings["template"] = None
-    if settings["prefix"] is None:
-        settings["prefix"] = prefix
-    return settings, usage.decoding if usage else decoding
-
-
 def _evaluator(
-    config: Config, data: TextDataModule, spec: ModelSpec, decoding: Decoding, rollout: Decoding, split: str
+    config: Config, data: TextDataModule, task: Task | None, decoding: Decoding, rollout: Decoding, split: str
 ) -> Evaluator:
     references = list(islice(data.references(split), REFERENCES_SEEN)) if data.kind == "pairs" else []
     names = as_type(str | Sequence[str], config["metrics"], "metrics")
     if names == "auto":
-        usual = "bleu" if spec.task == "translation" else "plan" if are_plans(references) else "rouge"
+        usual = "bleu" if task == "translation" else "plan" if are_plans(references) else "rouge"
         names = [usual] if references else []
     metrics = [metric_named(name, data.target_lang) for name in ([names] if isinstance(names, str) else names)]
     require(references or not metrics, "metrics= needs data with prompts and completions.")

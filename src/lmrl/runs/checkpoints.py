@@ -59,6 +59,13 @@ class Checkpoints(Callback):
         self._best: list[tuple[float, Path]] = []  # the best first
         self._latest: list[Path] = []  # the newest first
 
+    def require_monitor(self, names: list[str]) -> None:
+        """Refuse a monitor that is not among these figures of a validation."""
+        if monitor := self.monitor:
+            figures = [f"val/{name}" for name in names]
+            hint = suggest(monitor, figures) if figures else "The data has no validation split."
+            require(monitor in figures, f"checkpoint.monitor: there is no '{monitor}'. {hint}")
+
     def on_save_checkpoint(self, trainer: Trainer, task: Any, checkpoint: dict[str, Any]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             save_model(task.policy, self._usage, Path(folder), weights=False)
@@ -78,7 +85,6 @@ class Checkpoints(Callback):
         monitor = self.monitor or next((name for name in _MONITORED if name in figures), None)
         if not (monitor and self.keep_best and trainer.is_global_zero):
             return
-        require(monitor in figures, f"checkpoint.monitor: there is no '{monitor}'. {suggest(monitor, figures)}")
         badness = float(trainer.callback_metrics[monitor]) * (1 if monitor.endswith(_LOWER_IS_BETTER) else -1)
         if len(self._best) < self.keep_best or badness < self._best[-1][0]:
             self._best = sorted([*self._best, (badness, self._copy(f"best-step-{trainer.global_step}"))])

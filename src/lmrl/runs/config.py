@@ -49,6 +49,8 @@ def compose(command: str, overrides: Sequence[str], base: Config | None = None) 
         config |= {key: _merged(config[key], base[key]) for key in config.keys() & base.keys() - chosen.keys()}
     if given.keys() & _LENGTHS:  # The user's length of training replaces the recipe's, in whichever unit.
         given = dict.fromkeys(_LENGTHS, "null") | given
+    if "data.path" in given and "subset" in config.get("data", ()):  # A preset's subset is a part of its own data.
+        config["data"]["subset"] = None
     try:
         for key, text in given.items():
             name = key.lstrip("+")  # Text is put twice: escaped, for other keys to refer to, and then as it is.

@@ -42,15 +42,21 @@ def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
         _, keeping = resolve("checkpoint", config["checkpoint"])
         trainer = _trainer(config, logger=History(folder), plugins=[AtomicIO()])
         job = data, task, usage = assemble(config)
-        trainer.callbacks += [Checkpoints(folder, usage, **keeping)]  # type: ignore[attr-defined]
+        checkpoints = Checkpoints(folder, usage, **keeping)
+        if checkpoints.monitor:
+            names = task.evaluator.figure_names(data.kind != "prompts")
+            checkpoints.require_monitor(names if "val" in data.splits else [])
+        trainer.callbacks += [checkpoints]  # type: ignore[attr-defined]
         if "val" not in data.splits:
             trainer.limit_val_batches = 0
         if trainer.is_global_zero:
             trainer.callbacks += [RunProgress()]  # type: ignore[attr-defined]
             _claim(folder, config, command, job)
         trainer.fit(task, datamodule=data)
+        if config["trainer"]["max_time"] and trainer.global_step < (steps := trainer.estimated_stepping_batches):
+            log.warning("trainer.max_time ended training at step %d of the schedule's %d.", trainer.global_step, steps)
         if trainer.global_step <= task.objective.warm_start_steps:
-            log.warning("Training ended within the warm start. Raise trainer.max_steps to reach the reward.")
+            log.warning("Training ended within the warm start, before it reached the reward.")
         if trainer.is_global_zero:
             with replacing(folder.path / "model") as draft:
                 save_model(task.policy, usage, draft)

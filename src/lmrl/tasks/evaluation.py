@@ -97,6 +97,13 @@ class Evaluator:
             figures |= {"loss": loss, "perplexity": perplexity(loss)}
         return Results(figures | {"examples": len(records)}, tables, records)
 
+    def figure_names(self, has_completions: bool) -> list[str]:
+        """The numbers that `summarize` will give, known before anything is evaluated."""
+        text = "0.Go<home>"  # Every metric can read it.
+        samples = [text] * (self.decoding.num_samples if self.decoding else 0)
+        record = Record(0, "", {"references": [text]}, 0.0, has_completions, samples, 0.0 if self.rollouts else None)
+        return [name for name, value in self.summarize([record]).figures.items() if not isinstance(value, str)]
+
 
 def perplexity(nll: float) -> float:
     return math.exp(min(nll, 700))  # Beyond that it overflows.

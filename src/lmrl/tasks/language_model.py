@@ -1,6 +1,7 @@
 """The LightningModule of causal and encoder-decoder models. The policy hides which it has, the objective which loss."""
 
 import inspect
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from lmrl.models.policy import Policy
 from lmrl.objectives.base import Mean, Objective, Outcome, pooled
 from lmrl.tasks.evaluation import Evaluator, Record, Results, perplexity
 from lmrl.tasks.schedules import Schedule
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -69,6 +72,10 @@ class LanguageModelTask(LightningModule):
         steps = self.trainer.estimated_stepping_batches
         require(steps > 0, "The schedule needs an end. Set trainer.max_steps or trainer.max_epochs.")
         warm_steps, rate = min(self.objective.warm_start_steps, int(steps)), optimizer.defaults["lr"]
+
+        if warm_steps == steps:
+            message = "All %d steps lie within loss.warm_start_steps=%d, so none learns from the reward. %s"
+            log.warning(message, steps, self.objective.warm_start_steps, "Lower it, or raise trainer.max_steps.")
 
         def factor(step: int) -> float:
             if step < warm_steps:
@@ -131,7 +138,7 @@ class LanguageModelTask(LightningModule):
                 with self.trainer.precision_plugin.test_step_context():
                     for batch in self.data.test_dataloader():
                         self._evaluate(batch, "test")
-                self._summarize("warm_start")
+                self._summarize("warm_start", "test")
         self.objective.end_warm_start(self.policy)
 
     @property
@@ -154,17 +161,18 @@ class LanguageModelTask(LightningModule):
         self._evaluate(batch, "test")
 
     def on_validation_epoch_end(self) -> None:
-        self._summarize("val")
+        self._summarize("val", "val")
 
     def on_test_epoch_end(self) -> None:
-        self._summarize("test")
+        self._summarize("test", "test")
 
     def _evaluate(self, batch: Batch, split: str) -> None:
         self._records += self.evaluator.run(self.policy, batch, len(self.data.splits[split]))
 
-    def _summarize(self, name: str) -> None:
+    def _summarize(self, name: str, split: str) -> None:
         records, self._records = self._from_all_devices(self._records), []
         results = self.results[name] = self.evaluator.summarize(records)
+        results.figures["examples"] = self.data.count_examples(split, [record.index for record in records])
         numbers = {f"{name}/{key}": value for key, value in results.figures.items() if not isinstance(value, str)}
         if not self.trainer.sanity_checking:
             self._report(numbers, self.global_step)
