@@ -31,6 +31,59 @@ def test_completions_are_one_flat_list_that_a_seed_decides(lm):
     assert lm.generate("a", **options) != lm.generate("a", **options)
 
 
+def test_two_streams_of_one_model_can_be_interleaved(lm):
+    prompts, options = ["a", "bcd", "ef"], {"max_new_tokens": 6, "batch_tokens": 20}
+    together = list(zip(*(lm.stream(prompts, seed=seed, **options) for seed in (0, 1)), strict=True))
+    assert together == list(zip(*[list(lm.stream(prompts, seed=seed, **options)) for seed in (0, 1)], strict=True))
+
+
+def test_weights_that_change_after_loading_are_used(folder):
+    lm, other = lmrl.load(folder, device="cpu"), tiny_model("gpt2", seed=1, n_positions=32)
+    lm.policy.model.load_state_dict(other.state_dict())
+    (completion,) = lm.generate("abc", temperature=0, max_new_tokens=8)
+    assert [completion.token_ids] == plain_generate(other, lm.encode("abc"), max_new_tokens=8)
+
+
+def test_a_model_loads_and_writes_in_inference_mode(folder, lm):
+    with torch.inference_mode():
+        assert lmrl.load(folder, device="cpu").generate("abc", seed=0) == lm.generate("abc", seed=0)
+
+
+def test_a_stop_string_may_span_tokens_and_split_characters(lm):
+    script = lm.encode("aé🙂中b")
+
+    def recite(input_ids, scores):
+        return scores.masked_fill(torch.arange(scores.shape[1]) != script[input_ids.shape[1] - 1], -torch.inf)
+
+    (completion,) = lm.generate("x", processors=[recite], stop="🙂中")
+    assert (completion.text, completion.finish_reason, completion.token_ids) == ("aé", "stop", script[:-1])
+
+
+@pytest.mark.parametrize(
+    "content", ["{", "[]", "{}", '{"format_version": 1, "x": 1}', '{"format_version": 1, "decoding": 3}']
+)
+def test_a_broken_usage_file_is_named(tmp_path, content):
+    (tmp_path / "lmrl.json").write_text(content)
+    with pytest.raises(lmrl.UserError, match=r"lmrl\.json"):
+        lmrl.load(tmp_path)
+
+
+def test_a_mistyped_run_is_not_looked_for_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "jobs" / "first").mkdir(parents=True)
+    (tmp_path / "jobs" / "first" / "provenance.json").touch()
+    for name, message in ("runs/a", "no run at runs/a"), ("jobs/frist", "Did you mean 'jobs/first'"):
+        with pytest.raises(lmrl.UserError, match=message):
+            lmrl.load(name)
+
+
+@pytest.mark.parametrize(("name", "message"), [("a.ckpt", "not an lmrl checkpoint"), ("a.pt", "OpenLM")])
+def test_a_file_of_something_else_is_refused(tmp_path, name, message):
+    torch.save(torch.ones(2), tmp_path / name)
+    with pytest.raises(lmrl.UserError, match=message):
+        lmrl.load_model(tmp_path / name)
+
+
 def test_an_empty_prompt_is_the_start_of_a_text(lm):
     (completion,) = lm.generate("", temperature=0, max_new_tokens=5)
     assert [completion.token_ids] == plain_generate(tiny_model("gpt2", n_positions=32), [EOS], max_new_tokens=5)
@@ -72,7 +125,13 @@ def test_a_loaded_model_writes_under_autocast(lm):
 
 @pytest.mark.parametrize(
     ("prompts", "options", "message"),
-    [("a", {"temprature": 1}, "Did you mean 'temperature'"), ("a", {"top_p": 2}, "top_p"), ([3], {}, "a string")],
+    [
+        ("a", {"temprature": 1}, "Did you mean 'temperature'"),
+        ("a", {"top_p": 2}, "top_p"),
+        ("a", {"num_beams": 10**6}, "num_beams"),
+        ("a", {"num_beams": 2, "length_penalty": 1000}, "length_penalty"),
+        ([3], {}, "a string"),
+    ],
 )
 def test_bad_prompts_and_options_are_refused(lm, prompts, options, message):
     with pytest.raises(lmrl.UserError, match=message):

@@ -10,6 +10,7 @@ top-p 0.95, and an encoder-decoder model is greedy. A terminal gets readable tex
 Every line of the input is a prompt, a blank one too, so the results line up with the input.
 """
 
+import select
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -48,7 +49,8 @@ def generate(overrides: Sequence[str]) -> None:
     require(config["format"] in ("auto", "text", "jsonl"), "format must be auto, text or jsonl.")
     output = config["output"] and Path(config["output"]).expanduser()
     require(not (output and output.is_file() and output.stat().st_size), f"{output} exists, and is never overwritten.")
-    typing = config["prompt"] is None and config["input"] is None and sys.stdin.isatty()
+    from_stdin = config["prompt"] is None and config["input"] in (None, "-")
+    typing = from_stdin and sys.stdin.isatty()
     rows = _rows(config)
     if not typing:  # Read the first prompt now, so that a bad file does not wait for the model.
         first = next(rows, None)
@@ -66,11 +68,13 @@ def generate(overrides: Sequence[str]) -> None:
         writer = Readable(file, codec, "" if continues else "\n") if readable else JsonLines(file, codec)
         if typing:
             print("Type a prompt on each line, and Ctrl-D to end.", file=sys.stderr)
-        if typing or config["prompt"] is not None:
-            for row in rows:
-                _write(model, iter([row]), writer, options | _following(model, row, writer, config), config)
-        else:
-            _write(model, rows, writer, options, config)
+        done = 0
+        for row in rows:
+            if typing or config["prompt"] is not None:
+                part, watch = iter([row]), _following(model, row, writer, config)
+            else:
+                part, watch = chain([row], _until_a_pause(rows) if from_stdin else rows), {}
+            done += _write(model, part, writer, options | watch | {"start": done}, config)
 
 
 def _rows(config: Config) -> Iterator[Row]:
@@ -82,6 +86,19 @@ def _rows(config: Config) -> Iterator[Row]:
     for number, (texts, row) in enumerate(read_texts(path, PROMPTS, config["column"], "column"), 1):
         require(len(texts) == 1, f"{path}, row {number}: a prompt is one text, not a list.")
         yield row | {"prompt": texts[0]}
+
+
+def _until_a_pause(rows: Iterator[Row]) -> Iterator[Row]:
+    """The rows that standard input has ready. Its writer may be waiting for their answers before it sends more."""
+    while _stdin_is_ready() and (row := next(rows, None)):
+        yield row
+
+
+def _stdin_is_ready() -> bool:
+    try:
+        return bool(select.select([sys.stdin], [], [], 0)[0])
+    except OSError:  # It cannot be asked, as on Windows.
+        return True
 
 
 def _load(config: Config) -> "LanguageModel":
@@ -108,11 +125,15 @@ def _following(model: "LanguageModel", row: Row, writer: JsonLines | Readable, c
 
 def _write(
     model: "LanguageModel", rows: Iterator[Row], writer: JsonLines | Readable, options: dict[str, Any], config: Config
-) -> None:
+) -> int:
+    """Returns the number of prompts."""
     to_decode, to_show = tee(rows)
+    count = 0
     for completions in model.stream(to_decode, **options):
         row = next(to_show)
         writer.write(row["prompt"], model.encode(row) if config["show_tokens"] else None, completions)
+        count += 1
+    return count
 
 
 def main(words: Sequence[str]) -> None:

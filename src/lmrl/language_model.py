@@ -22,6 +22,7 @@ from lmrl.models.loading import ModelSpec
 from lmrl.models.policy import Policy
 from lmrl.models.stores import open_store
 from lmrl.models.usage import Usage
+from lmrl.schema import checked
 from lmrl.text.template import fill
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class LanguageModel:
     def __init__(self, policy: Policy, usage: Usage | None = None) -> None:
         self.policy, self.usage = policy.eval(), usage or Usage()
         plain = {"temperature": 0} if policy.model.config.is_encoder_decoder else {}
-        self.decoding = Decoding(**(self.usage.decoding or plain))
+        self.decoding = Decoding(**checked(Decoding, self.usage.decoding or plain, "decoding."))
         """What `generate` does with no options."""
         self._drafter = Drafter()
         self._for_life = ExitStack()
@@ -51,6 +52,7 @@ class LanguageModel:
         prompts: Text | Iterable[Text],
         *,
         seed: int | None = None,
+        start: int = 0,
         processors: Sequence[Processor] = (),
         logprobs: bool = False,
         drafts: bool = True,
@@ -61,7 +63,8 @@ class LanguageModel:
         """Each prompt's completions, in input order, as they are ready, and in flat memory.
 
         `decoding` takes the keys of `Decoding`. With a `seed`, a sample depends only on its prompt, the prompt's place
-        in the input and its own number. `logprobs` adds the model's log-probability of each new token.
+        in the input and its own number. `start` is the first prompt's place, for input that comes in parts. `logprobs`
+        adds the model's log-probability of each new token.
         """
         options = self.decoding.updated(**decoding)
         seed = secrets.randbits(63) if seed is None else seed
@@ -69,7 +72,7 @@ class LanguageModel:
 
         def encoded() -> Iterator[Prompt]:
             try:
-                for number, text in enumerate([prompts] if isinstance(prompts, str | Mapping) else prompts):
+                for number, text in enumerate([prompts] if isinstance(prompts, str | Mapping) else prompts, start):
                     yield Prompt(self.encode(text, f"Prompt {number + 1}"), key_of(seed, number))
             except UserError as error:  # The prompts before it still get their completions.
                 failures.append(error)

@@ -1,6 +1,8 @@
 import io
+import os
 import sys
 from pathlib import Path
+from threading import Semaphore, Thread
 
 import pytest
 
@@ -84,6 +86,30 @@ def test_a_terminal_gets_readable_text_for_each_typed_line(printed, monkeypatch)
         monkeypatch.setattr(stream, "isatty", lambda: True)
     text = printed()
     assert text.startswith("First") and text.count("\n\nSecond") == 1
+
+
+def test_a_program_can_wait_for_each_answer_and_gets_the_samples_of_a_file(printed, monkeypatch):
+    Path("in.txt").write_text("same\n" * 3)
+    from_file, write, answers, answered = printed("input=in.txt"), JsonLines.write, Semaphore(0), []
+    reading, writing = os.pipe()
+
+    def converse():
+        for _ in range(3):
+            os.write(writing, b"same\n")
+            answered.append(answers.acquire(timeout=10))
+        os.close(writing)
+
+    monkeypatch.setattr(JsonLines, "write", lambda *given: (write(*given), answers.release()))
+    with os.fdopen(reading) as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        Thread(target=converse).start()
+        assert printed() == from_file and answered == [True] * 3
+
+
+def test_results_are_utf8_in_any_locale(attempt, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="ascii"))
+    assert attempt("prompt=中文") == 0
+    assert parse_rows(sys.stdout.buffer.getvalue().decode())[0]["prompt"] == "中文"
 
 
 def test_an_interruption_leaves_whole_lines(attempt, monkeypatch):

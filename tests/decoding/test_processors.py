@@ -1,5 +1,6 @@
 import pytest
 import torch
+import transformers
 from transformers import NoBadWordsLogitsProcessor, PrefixConstrainedLogitsProcessor, SequenceBiasLogitsProcessor
 
 from lmrl.errors import UserError
@@ -77,3 +78,31 @@ def test_processors_come_before_top_k():
 def test_ruling_out_every_token_is_an_error(options):
     with pytest.raises(UserError, match="rule out every token"):
         written(tiny_policy(), [[5]], processors=[lambda _, scores: scores - torch.inf], **options)
+
+
+@pytest.mark.parametrize("options", [{"num_samples": 2}, {"temperature": 0, "num_beams": 2}], ids=str)
+@pytest.mark.parametrize("wrap", [lambda one: one, lambda one: transformers.LogitsProcessorList([one])])
+def test_the_batch_id_of_a_prefix_constraint_is_the_place_of_the_prompt(options, wrap):
+    processor = PrefixConstrainedLogitsProcessor(lambda batch_id, _: [10 + batch_id], options.get("num_beams", 1))
+    groups = written(tiny_policy(), PROMPTS, processors=[wrap(processor)], max_new_tokens=2, **options)
+    assert [group[-1] for group in groups] == [[10 + place] * 2 for place in range(len(PROMPTS))]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda ids, _: transformers.MinNewTokensLengthLogitsProcessor(ids.shape[1], 6, EOS),
+        lambda ids, _: transformers.ExponentialDecayLengthPenalty((1, 2.0), EOS, ids.shape[1]),
+        lambda ids, _: transformers.RepetitionPenaltyLogitsProcessor(3.0, prompt_ignore_length=ids.shape[1]),
+        lambda ids, _: transformers.EncoderRepetitionPenaltyLogitsProcessor(3.0, ids),
+        lambda ids, _: transformers.EncoderNoRepeatNGramLogitsProcessor(1, ids),
+        lambda _, model: transformers.UnbatchedClassifierFreeGuidanceLogitsProcessor(2.0, model),
+    ],
+)
+def test_a_processor_built_for_one_batch_is_right_for_one_prompt_and_refused_for_more(make):
+    policy, plain = tiny_pair("llama", ends_early=True)
+    one, two = torch.tensor(PROMPTS[1:2]), torch.tensor(PROMPTS[1:2] * 2)
+    expected = plain_generate(plain, PROMPTS[1], logits_processor=[make(one, plain)], max_new_tokens=8)
+    assert written(policy, PROMPTS[1:2], temperature=0, processors=[make(one, plain)], max_new_tokens=8) == [expected]
+    with pytest.raises(UserError, match=type(make(two, plain)).__name__):
+        written(policy, PROMPTS[:2], processors=[make(two, plain)])

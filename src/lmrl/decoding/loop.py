@@ -9,7 +9,7 @@ from lmrl.decoding.beams import BeamSearch
 from lmrl.decoding.branches import BranchSearch
 from lmrl.decoding.drafts import Drafter
 from lmrl.decoding.options import Decoding
-from lmrl.decoding.processors import Processor
+from lmrl.decoding.processors import Processor, check_processors
 from lmrl.decoding.queue import MOST_ROWS, Queue
 from lmrl.decoding.rows import Completion, Request, Row
 from lmrl.decoding.search import Logprobs
@@ -51,8 +51,16 @@ def decode(
         drafter = None
     samples = range(options.num_samples)
     shares = [samples] if beams else [samples[start : start + MOST_ROWS] for start in samples[::MOST_ROWS]]
-    requests = ([Request(ids, key, search.distribution.limit(ids), share) for share in shares] for ids, key in prompts)
-    queue = Queue(requests, cache, options.num_beams, batch_tokens)
+
+    def requests() -> Iterator[list[Request]]:
+        lengths = set()
+        for number, (ids, key) in enumerate(prompts):
+            if processors:
+                lengths.add(len(policy.codec.lead(ids)))
+                check_processors(processors, (number + 1) * max(options.num_samples, options.num_beams), len(lengths))
+            yield [Request(ids, key, search.distribution.limit(ids), share, number) for share in shares]
+
+    queue = Queue(requests(), cache, options.num_beams, batch_tokens)
     rows: list[Row] = []
     with policy.without_dropout(), packed(policy):
         while rows := rows + queue.admit(rows):

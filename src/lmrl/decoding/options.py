@@ -6,6 +6,9 @@ from typing import Any, Literal
 from lmrl.errors import require
 from lmrl.schema import checked
 
+MOST_BEAMS = 1024
+"""A prompt's beams share one batch, so no token budget can bound their memory."""
+
 
 @dataclass(frozen=True)
 class Decoding:
@@ -34,6 +37,8 @@ class Decoding:
         for name in ("temperature", "top_k", "min_new_tokens", "no_repeat_ngram_size"):
             require((getattr(self, name) or 0) >= 0, f"{name} must be 0 or more, not {getattr(self, name)}.")
         require(self.top_p is None or 0 < self.top_p <= 1, f"top_p must be above 0 and at most 1, not {self.top_p}.")
+        require(self.num_beams <= MOST_BEAMS, f"num_beams must be at most {MOST_BEAMS}, not {self.num_beams}.")
+        require(abs(self.length_penalty) <= 10, f"length_penalty must be from -10 to 10, not {self.length_penalty}.")
         require(all(self.stop), "stop must not hold an empty string.")
         require(self.min_new_tokens <= self.max_new_tokens, "min_new_tokens must not be above max_new_tokens.")
         if self.num_beams > 1:

@@ -31,6 +31,8 @@ class Request:
     """With the sample's number and the position, it decides the noise of every draw."""
     limit: int
     samples: range
+    number: int = 0
+    """The prompt's place in the input."""
     completions: dict[int, Completion] = field(default_factory=dict)
     hypotheses: list[tuple[float, "Row", FinishReason]] = field(default_factory=list)
     """Under beam search: the best finished rows so far, with their scores."""

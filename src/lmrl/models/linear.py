@@ -56,9 +56,17 @@ class _Fast(nn.Module):
     weight: Tensor
     bias: Any
     packed: Tensor | None = None
+    _packed_from: tuple[int, int] | None = None
 
     def matrix(self) -> Tensor:
         return self.weight
+
+    def pack(self) -> None:
+        """Make the packed copy, unless there is one and the weight has been neither replaced nor written to since."""
+        state = self.weight.data_ptr(), 0 if self.weight.is_inference() else self.weight._version
+        if self.packed is None or state != self._packed_from:
+            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.matrix().detach(), PACKED_FOR_ROWS)
+            self._packed_from = state
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not inputs.numel():
@@ -84,13 +92,17 @@ class FastConv1D(_Fast, Conv1D):
 
 @contextmanager
 def packed(model: nn.Module) -> Iterator[None]:
-    """Hold a copy of the weights in oneDNN's blocked layout, which suits thin products. They must not change."""
-    layers = [layer for layer in model.modules() if isinstance(layer, _Fast) and layer.packed is None]
+    """Hold a copy of the weights in oneDNN's blocked layout, which suits thin products.
+
+    The copy does not follow the weights, but entering again, inside, brings it up to date.
+    """
+    layers = [layer for layer in model.modules() if isinstance(layer, _Fast)]
+    own = [layer for layer in layers if layer.packed is None]
     try:
         for layer in layers:
             if _suits(layer.weight):
-                layer.packed = torch.ops.mkldnn._reorder_linear_weight(layer.matrix().detach(), PACKED_FOR_ROWS)
+                layer.pack()
         yield
     finally:
-        for layer in layers:
+        for layer in own:
             layer.packed = None

@@ -42,7 +42,11 @@ def _last_epoch(run: Path) -> Path:
 def _find_params(checkpoint: Path) -> Path:
     folder = checkpoint.absolute().parent
     params = (folder.parent if folder.name == "checkpoints" else folder) / "params.txt"
-    require(params.is_file(), f"{checkpoint} needs its run's params.txt. Put it at {params}, or give its path too.")
+    require(
+        params.is_file(),
+        f"A .pt file is read as an OpenLM checkpoint, so {checkpoint} needs its run's params.txt. "
+        f"Put it at {params}, or name it with model.params=.",
+    )
     return params
 
 

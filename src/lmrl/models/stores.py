@@ -15,10 +15,10 @@ import transformers
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from lmrl.errors import UserError, require
+from lmrl.errors import UserError, require, suggest
 from lmrl.models import open_lm
 from lmrl.models.trained_tokenizer import EOS
-from lmrl.models.usage import Usage, check_format
+from lmrl.models.usage import USAGE_FILE, Usage, check_format
 
 WEIGHTS_PREFIX = "policy.model."
 
@@ -31,7 +31,11 @@ class Store:
 
     @cached_property
     def usage(self) -> Usage | None:
-        return Usage.read(Path(self.location))
+        try:
+            usage = Usage.read(Path(self.location))
+            return usage and usage.updated(**vars(usage))  # Which checks the types.
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UserError(f"Cannot use the {USAGE_FILE} of {self.name}: {error}") from error
 
     @cached_property
     def config(self) -> PreTrainedConfig | None:
@@ -95,11 +99,12 @@ class CheckpointStore(Store):
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path))
+        foreign = "is not an lmrl checkpoint. For a transformers model or tokenizer, name its folder."
         try:
             self._content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
         except (pickle.UnpicklingError, RuntimeError, OSError) as error:
-            raise UserError(f"{path} is cut short, or is not an lmrl checkpoint.") from error
-        require("model_files" in self._content, f"{path} is not an lmrl checkpoint.")
+            raise UserError(f"{path} is cut short, or {foreign}") from error
+        require(isinstance(self._content, dict) and "model_files" in self._content, f"{path} {foreign}")
         check_format(self._content["format_version"], path)
         self._unpacked = tempfile.TemporaryDirectory(prefix="lmrl-")
         self.location = self._unpacked.name
@@ -138,6 +143,9 @@ def open_store(name: str, params: str | None = None) -> Store:
     if not path.exists():
         on_hub = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name) and path.suffix not in (".ckpt", ".pt")
         require(on_hub, f"There is no model at {name}: no such file or folder.")
+        if "/" in name and (runs := [str(file.parent) for file in path.parent.glob("*/provenance.json")]):
+            raise UserError(f"There is no run at {name}. {suggest(name, runs)}")
+        require(path.parent.name != "runs", f"There is no run at {name}: no such folder.")
         return Store(name)
     if (path / "provenance.json").is_file():
         saved = [place for place in (path / "model", path / "checkpoints" / "last.ckpt") if place.exists()]

@@ -1,5 +1,6 @@
 """What all commands share: `--help`, and how they end."""
 
+import io
 import os
 import sys
 import textwrap
@@ -15,6 +16,8 @@ from lmrl.runs.console import show_logs
 
 def run_command(name: str, usage: str | None, job: Callable[[list[str]], object], words: Sequence[str]) -> NoReturn:
     """Run a job on the command line's words. A user's mistake is a few lines, and an interrupted job never exits 0."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # As every file is, and as standard input is read, in any locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         if {"--help", "-h"} & set(words):
             print(_help(name, usage or ""))
