@@ -64,6 +64,9 @@ def test_bad_data_is_named_and_leaves_no_run(attempt, content, causes):
         ("trainer.precision=7", "trainer"),
         ("trainer.devices=few", "trainer"),
         ("trainer.max_time=soon", "trainer"),
+        ("trainer.max_time=600", "DD:HH:MM:SS"),
+        ("trainer.check_val_every_n_epoch=0", "trainer.check_val_every_n_epoch"),
+        ("trainer.gradient_clip_val=-1", "trainer.gradient_clip_val"),
         ("decoding.top_p=2", "top_p"),
         ("rollout.temperature=hot", "rollout"),
         ("checkpoint.keep_best=all", "checkpoint.keep_best"),
@@ -89,6 +92,11 @@ def test_a_bad_setting_is_named_and_leaves_no_run(attempt, words, cause, monkeyp
 def test_whole_text_is_refused_for_an_encoder_and_leaves_no_run(attempt, model):
     assert "needs a causal model" in attempt(f"model.name={model('t5')}", "loss.whole_text=true")
     assert not Path("run").exists()
+
+
+def test_plain_text_is_refused_for_an_encoder(attempt, model):
+    Path("text.txt").write_text("One line.\nAnother.\n")
+    assert "needs sources with targets" in attempt(f"model.name={model('t5')}", "data.path=text.txt")
 
 
 def test_a_completion_token_with_no_embedding_is_named(attempt):

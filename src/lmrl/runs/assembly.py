@@ -59,6 +59,11 @@ def assemble(config: Config, evaluated: str | None = None, whole_file: bool = Fa
         return {"evaluator": evaluator, **training}
 
     parts = task_parts()
+    require(
+        not (spec.seq2seq and data.kind == "text"),
+        f"{data.path} is plain text, and a seq2seq model needs sources with targets. "
+        "Give .source and .target files, or a table with both columns.",
+    )
     trains_tokenizer = config["tokenizer"] and not evaluated and not spec.store.has_trained_tokenizer
     new_tokenizer = build("tokenizer", config["tokenizer"], texts=data.texts()) if trains_tokenizer else None
     policy = spec.load(data.source_lang, data.target_lang, new_tokenizer)

@@ -11,7 +11,7 @@ from lightning import Trainer, seed_everything
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import SIGTERMException
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from lmrl.errors import UserError, require
 from lmrl.runs.assembly import Assembly, assemble
@@ -30,9 +30,10 @@ log = logging.getLogger(__name__)
 
 Figures = dict[str, float | str]
 
-_COUNTS: dict[str, Any] = {"max_steps": int | None, "max_epochs": int | None, "num_sanity_val_steps": int}
-_COUNTS |= {"accumulate_grad_batches": PositiveInt, "log_every_n_steps": NonNegativeInt}
-"""The trainer's counts that Lightning does not check in time."""
+_NUMBERS: dict[str, Any] = {"max_steps": int | None, "max_epochs": int | None, "num_sanity_val_steps": int}
+_NUMBERS |= {"accumulate_grad_batches": PositiveInt, "log_every_n_steps": NonNegativeInt}
+_NUMBERS |= {"check_val_every_n_epoch": PositiveInt | None, "gradient_clip_val": NonNegativeFloat | None}
+"""The trainer's numbers that Lightning does not check in time."""
 
 
 def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
@@ -103,9 +104,10 @@ def _begin(config: Config) -> None:
 
 def _trainer(config: Config, **parts: Any) -> Trainer:
     settings = config["trainer"] | config["strategy"]
-    settings |= {key: as_type(kind, settings[key], f"trainer.{key}") for key, kind in _COUNTS.items()}
+    settings |= {key: as_type(kind, settings[key], f"trainer.{key}") for key, kind in _NUMBERS.items()}
     steps, epochs = settings["max_steps"], settings["max_epochs"]
     require(max(steps or 0, epochs or 0) > 0, "Set trainer.max_steps or trainer.max_epochs above 0.")
+    require(not isinstance(settings["max_time"], int | float), "Write trainer.max_time as DD:HH:MM:SS.")
     settings |= {"max_steps": steps or -1, "max_epochs": epochs or -1}
     if isinstance(settings["val_check_interval"], int):  # Count optimizer steps, and across epochs.
         require(settings["val_check_interval"] > 0, "trainer.val_check_interval must be above 0.")
