@@ -5,6 +5,7 @@ every size. oneDNN ships in the same wheel, but behind private operators. This f
 and where they are missing the layers are the ordinary ones.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,6 +20,11 @@ AVAILABLE = (
     and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
 )
 PACKED_FOR_ROWS = 32
+
+# oneDNN keeps a kernel of 0.6 MB for each shape, and unpadded batches seldom repeat one. A thousand of them, the
+# default, would lie scattered through the heap and keep it from being used again. Making one takes under 1 ms.
+for _cache in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "96")
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
