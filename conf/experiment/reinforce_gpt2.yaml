@@ -11,16 +11,20 @@ model:
 data:
   template: "{prompt}\n"
   sort_window: 1  # Trees need no padding, and plans of one length are mostly of one kind.
-  n_val: 256
+  n_val: 128
 
 loss:
-  warm_start_steps: 150
+  warm_start_steps: 70
   warm_start_lr: 3.0e-4
+  ce_weight: 2.0  # The reward alone mostly sharpens what the model already prefers.
+
+rollout:
+  num_samples: 4
 
 optimizer:
-  lr: 3.0e-5
-  embedding_lr_scale: 20
+  lr: 4.0e-5
+  embedding_lr_scale: 20  # The vocabulary is new.
 
 trainer:
-  max_steps: 200
+  max_steps: 110
   max_epochs: null
