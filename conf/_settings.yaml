@@ -8,7 +8,7 @@ optimizer:
   lr: 1.0e-4
   betas: [0.9, 0.98]
   weight_decay: 0.01
-  embedding_lr_scale: 1.0
+  embedding_lr_scale: null
 
 checkpoint:
   _target_: lmrl.runs.checkpoints.Checkpoints

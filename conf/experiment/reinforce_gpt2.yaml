@@ -23,7 +23,6 @@ rollout:
 
 optimizer:
   lr: 4.0e-5
-  embedding_lr_scale: 20  # The vocabulary is new.
 
 trainer:
   max_steps: 110

@@ -1,5 +1,5 @@
 # @package _global_
-# T5 learns to summarise: a warm start by cross-entropy, then self-critical REINFORCE on ROUGE.
+# T5 learns to summarise: a warm start by cross-entropy, then REINFORCE on ROUGE.
 defaults:
   - override /model: t5
   - override /data: summaries
@@ -10,7 +10,6 @@ model:
   task: summarization
 
 loss:
-  baseline: self_critical
   warm_start_steps: 100
   warm_start_lr: 5.0e-4
   ce_weight: 0.1
@@ -21,12 +20,12 @@ decoding:
   max_new_tokens: 96
 
 rollout:
-  num_samples: 4
+  temperature: 0.8
   max_new_tokens: 96
 
 optimizer:
-  lr: 1.0e-4
+  lr: 2.0e-4
 
 trainer:
-  max_steps: 160
+  max_steps: 150
   max_epochs: null

@@ -133,3 +133,9 @@ def test_a_json_array_is_read_whole_wherever_its_blocks_end(tmp_path_factory, ro
 def test_the_readers_import_no_heavy_library():
     code = "import sys, lmrl.data.readers; sys.exit(bool({'torch', 'datasets', 'pyarrow'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_file_with_only_cr_between_its_lines_is_not_one_long_line(tmp_path):
+    (tmp_path / "old.txt").write_bytes(b"one\rtwo\r")
+    with pytest.raises(UserError, match="only CR"):
+        list(read_lines(tmp_path / "old.txt"))

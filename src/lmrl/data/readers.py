@@ -31,6 +31,8 @@ def read_lines(path: Path | None) -> Iterator[str]:
             if len(line) > MAX_LINE:
                 raise UserError(f"{name}, line {number}: the line is longer than {MAX_LINE:,} characters.")
             _check_decoded(line, name, number)
+            if number == 1 and not line.endswith("\n") and "\r" in line.rstrip():
+                raise UserError(f"{name} has only CR between its lines, which ends no line. Save it with LF or CRLF.")
             yield line[:-2] if line.endswith("\r\n") else line.removesuffix("\n")
 
 

@@ -1,6 +1,6 @@
 """A byte-level BPE tokenizer trained on a task's own text, and a pretrained model's move to it.
 
-An ALFRED plan shrinks from about 73 GPT-2 tokens to about 15, and the head from 50,257 rows to a few thousand.
+A step of a plan shrinks to two or three tokens, and the head from GPT-2's 50,257 rows to a few thousand.
 """
 
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ from lmrl.errors import require
 BOS, EOS, SEP = "<BOS>", "<EOS>", "<SEP>"
 WORD = r"[^\p{L}\p{M}]*[\p{L}\p{M}]+|[^\p{L}\p{M}]+"
 """No token spans two words. Digits and marks join the word after them: `0.GotoLocation`, `<fridge`."""
+EMBEDDING_LR_SCALE = 20
+"""New embeddings have much further to go than pretrained weights, so they learn this many times faster."""
 
 
 def train_tokenizer(texts: Iterable[str], vocab_size: int = 4096, min_frequency: int = 5) -> PreTrainedTokenizerFast:

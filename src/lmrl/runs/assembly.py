@@ -1,6 +1,6 @@
 """From a config to data and a task. Whatever can be checked without a model is checked before one loads."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import islice
@@ -15,6 +15,7 @@ from lmrl.errors import require
 from lmrl.metrics.choice import metric_named
 from lmrl.metrics.plans import PlanMetric, parse_references
 from lmrl.models.loading import ModelSpec
+from lmrl.models.trained_tokenizer import EMBEDDING_LR_SCALE
 from lmrl.models.usage import Task, Usage
 from lmrl.objectives.base import Objective
 from lmrl.objectives.ce import CrossEntropy
@@ -23,7 +24,7 @@ from lmrl.rewards.base import columns_read
 from lmrl.rewards.plan import PlanReward
 from lmrl.runs.building import blaming, build, resolve
 from lmrl.runs.config import Config
-from lmrl.runs.defaults import with_model_defaults
+from lmrl.runs.defaults import with_model_defaults, without_supervision
 from lmrl.schema import as_type
 from lmrl.tasks.evaluation import Evaluator
 from lmrl.tasks.language_model import LanguageModelTask
@@ -39,8 +40,13 @@ class Assembly(NamedTuple):
     usage: Usage
 
 
-def assemble(config: Config, evaluated: str | None = None, whole_file: bool = False) -> Assembly:
-    """For training, or with `evaluated` for the evaluation of that split. It is all of a `whole_file`."""
+def assemble(
+    config: Config, evaluated: str | None = None, whole_file: bool = False, given: Collection[str] = ()
+) -> Assembly:
+    """For training, or with `evaluated` for the evaluation of that split. It is all of a `whole_file`.
+
+    `given` are the keys that the user set, which no default may replace.
+    """
     spec: ModelSpec = build("model", config["model"])
     settings, own_decoding, task = with_model_defaults(config["data"], spec)
     _decodings(config, own_decoding)
@@ -51,6 +57,12 @@ def assemble(config: Config, evaluated: str | None = None, whole_file: bool = Fa
     data: TextDataModule = build("data", settings, seed=config["seed"])
     data.load(evaluated if whole_file else None, only=evaluated)
     data.require_split(evaluated or "train")
+    if data.kind == "prompts" and rewarded:
+        without_supervision(config, given)
+    own_vocabulary = not evaluated and spec.store.has_trained_tokenizer
+    trains_tokenizer = bool(config["tokenizer"]) and not evaluated and not own_vocabulary
+    if config["optimizer"]["embedding_lr_scale"] is None:
+        config["optimizer"]["embedding_lr_scale"] = EMBEDDING_LR_SCALE if own_vocabulary or trains_tokenizer else 1
 
     def task_parts() -> dict[str, Any]:
         decoding, rollout = _decodings(config, own_decoding)
@@ -64,7 +76,6 @@ def assemble(config: Config, evaluated: str | None = None, whole_file: bool = Fa
         f"{data.path} is plain text, and a seq2seq model needs sources with targets. "
         "Give .source and .target files, or a table with both columns.",
     )
-    trains_tokenizer = config["tokenizer"] and not evaluated and not spec.store.has_trained_tokenizer
     new_tokenizer = build("tokenizer", config["tokenizer"], texts=data.texts()) if trains_tokenizer else None
     policy = spec.load(data.source_lang, data.target_lang, new_tokenizer)
     data.tokenize(policy.codec)
@@ -123,7 +134,7 @@ def _training(config: Config, data: TextDataModule, evaluator: Evaluator, rollou
         data.require_completions(reason)
     settings = {key: value for key, value in config["optimizer"].items() if value is not None}
     settings["lr"] = as_type(PositiveFloat, settings.get("lr"), "optimizer.lr")
-    scale = as_type(NonNegativeFloat, settings.pop("embedding_lr_scale", 1), "optimizer.embedding_lr_scale")
+    scale = as_type(NonNegativeFloat, settings.pop("embedding_lr_scale"), "optimizer.embedding_lr_scale")
     optimizer, arguments = resolve("optimizer", settings)
     with blaming("optimizer"):
         optimizer([torch.zeros(1)], **arguments)

@@ -1,6 +1,7 @@
-"""What the user left open, the model or its run settles: the task, the prompt and the decoding options."""
+"""What the user left open, the model, its run or the data settles."""
 
 import logging
+from collections.abc import Collection
 from typing import Any
 
 from lmrl.models.loading import ModelSpec
@@ -34,6 +35,20 @@ def with_model_defaults(settings: Config, spec: ModelSpec) -> tuple[Config, dict
     if settings["prefix"] is None:
         settings["prefix"] = prefix
     return settings, usage.decoding if usage else decoding, task
+
+
+def without_supervision(config: Config, given: Collection[str]) -> None:
+    """For prompts alone, switch off the parts of a reward recipe that need completions, unless the user set them."""
+    unused = [
+        key for key in ("warm_start_steps", "ce_weight") if config["loss"].get(key) and f"loss.{key}" not in given
+    ]
+    config["loss"] |= dict.fromkeys(unused, 0)
+    settings = [f"loss.{key}=0" for key in unused]
+    if config["tokenizer"] and "tokenizer" not in given:  # No completions would teach the model its new vocabulary.
+        config["tokenizer"] = {}
+        settings.append("tokenizer=pretrained")
+    if settings:
+        log.info("The data holds prompts alone, so the run uses %s.", " ".join(settings))
 
 
 def _task(named: Task | None, source: str | None, target: str | None) -> Task | None:

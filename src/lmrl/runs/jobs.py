@@ -17,7 +17,7 @@ from lmrl.errors import UserError, require
 from lmrl.runs.assembly import Assembly, assemble
 from lmrl.runs.building import blaming, build, resolve
 from lmrl.runs.checkpoints import AtomicIO, Checkpoints, save_model
-from lmrl.runs.config import Config
+from lmrl.runs.config import Config, parse
 from lmrl.runs.folder import RunFolder, replacing
 from lmrl.runs.history import History
 from lmrl.runs.progress import RunProgress
@@ -42,7 +42,7 @@ def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
         _begin(config)
         _, keeping = resolve("checkpoint", config["checkpoint"])
         trainer = _trainer(config, logger=History(folder), plugins=[AtomicIO()])
-        job = data, task, usage = assemble(config)
+        job = data, task, usage = assemble(config, given=parse(command[1:]))
         checkpoints = Checkpoints(folder, usage, **keeping)
         if checkpoints.monitor:
             names = task.evaluator.figure_names(data.kind != "prompts")

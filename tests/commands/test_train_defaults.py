@@ -1,7 +1,11 @@
+from pathlib import Path
+
+import pytest
+import torch
 import yaml
 
 import lmrl
-from running import write_rows
+from running import PAIRS, REWARDED, history, write_rows
 from tiny import save_tiny
 
 
@@ -22,3 +26,20 @@ def test_a_run_that_max_time_ends_says_so_and_is_saved_and_tested(train):
     run, figures = train("trainer.max_steps=50", "trainer.max_time=00:00:00:00")
     assert "trainer.max_time ended training" in (run / "train.log").read_text()
     assert (run / "model").is_dir() and figures["test/examples"] == 3
+
+
+def test_prompts_alone_skip_the_recipes_supervised_parts_unless_asked_for(train):
+    Path("prompts.txt").write_text("".join(f"{row['prompt']}\n" for row in PAIRS))
+    words = "experiment=reinforce_gpt2", *REWARDED, "data.path=prompts.txt"
+    run, _ = train(*words)
+    assert all("train/reward" in row for row in history(run))
+    assert "<SEP>" not in lmrl.load(run).policy.codec.tokenizer.get_vocab()
+    with pytest.raises(lmrl.UserError, match="learns from completions"):
+        train(*words, "loss.warm_start_steps=1")
+
+
+@pytest.mark.parametrize(("tokenizer", "scale"), [("trained", 20), ("pretrained", 1)])
+def test_only_a_new_vocabulary_learns_faster(train, tokenizer, scale):
+    run, _ = train("experiment=reinforce_gpt2", f"tokenizer={tokenizer}", "loss.warm_start_steps=1")
+    groups = torch.load(run / "checkpoints" / "last.ckpt", weights_only=True)["optimizer_states"][0]["param_groups"]
+    assert groups[-1]["initial_lr"] == pytest.approx(scale * groups[0]["initial_lr"])
