@@ -49,8 +49,9 @@ def drafts(bench: Bench) -> Cases:
     return cases
 
 
-def _scaling(bench: Bench, times: int) -> Cases:
-    return {"": repeated(_writer(bench, inputs.model(bench, inputs.DISTILGPT2)), inputs.scaling(bench, times))}
+def _scaling(bench: Bench, calls: int) -> Cases:
+    write = _writer(bench, inputs.model(bench, inputs.DISTILGPT2))
+    return {"": repeated(lambda group: [ids for call in group for ids in write(call)], inputs.scaling(bench, calls))}
 
 
-few_prompts, many_prompts = partial(_scaling, times=1), partial(_scaling, times=10)
+few_prompts, many_prompts = partial(_scaling, calls=10), partial(_scaling, calls=1)

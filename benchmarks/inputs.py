@@ -106,12 +106,13 @@ def plans(bench: Bench) -> list[list[Call]]:
     return _groups(calls, bench.size(4, 2), 1 + REPEATS)
 
 
-def scaling(bench: Bench, times: int) -> list[Call]:
-    """Review sentences, cut to between 2 and 16 words."""
+def scaling(bench: Bench, calls: int) -> list[list[Call]]:
+    """Review sentences, cut to between 2 and 16 words. Each repeat deals the same 2,000 to so many calls."""
     lengths, count = random.Random(0), bench.size(200, 4)
     texts = [" ".join(row["text"].split()[: lengths.randint(2, 16)]) for row in _records(bench, REVIEWS)]
-    groups = [texts[-count:], *_groups(texts, times * count, REPEATS)]
-    return [Call(prompts, seed, 8, temperature=1.0) for seed, prompts in enumerate(groups)]
+    repeats = [_groups(prompts, len(prompts) // calls, calls) for prompts in _groups(texts, 10 * count, REPEATS)]
+    groups = [[texts[-count:]], *repeats]
+    return [[Call(prompts, seed, 8, temperature=1.0) for prompts in group] for seed, group in enumerate(groups)]
 
 
 def beams(bench: Bench) -> list[Call]:

@@ -107,7 +107,7 @@ ROWS = {
     "scaling": Row(
         (inputs.REVIEWS,),
         {"lmrl few": "benchmarks.decoding_lmrl:few_prompts", "lmrl": "benchmarks.decoding_lmrl:many_prompts"},
-        [Line("2,000 prompts, DistilGPT-2, 8 new tokens", "lmrl few", at_most=10, peer_label="200 prompts")],
+        [Line("2,000 prompts, DistilGPT-2, 8 new tokens", "lmrl few", at_most=1, peer_label="10 calls of 200")],
     ),
     "beams": Row(
         (inputs.ARTICLES,),
