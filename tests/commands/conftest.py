@@ -16,7 +16,7 @@ from tiny import save_tiny
 def isolated(tmp_path, monkeypatch):
     """A working folder of its own, and none of what a command sets for its process left behind."""
     monkeypatch.chdir(tmp_path)
-    interrupt = signal.getsignal(signal.SIGINT)
+    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background shell ignores it.
     with patch.dict(os.environ):
         yield
     signal.signal(signal.SIGINT, interrupt)

@@ -5,15 +5,13 @@ Every rank works out the same steps from the same seed, so none needs to ask ano
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from torch.utils.data import Sampler
 
 
-@dataclass
-class Totals:
+class Totals(NamedTuple):
     """Sums over a whole optimizer step, on all devices and accumulated batches. Losses divide by them."""
 
     examples: int
