@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lmrl.runs.config import compose
-from lmrl.runs.sweep_plan import is_sweep
+from lmrl.runs.sweeps.plan import is_sweep
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "src" / "lmrl").glob("*.py"))]

@@ -7,7 +7,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from tokenizers.processors import TemplateProcessing
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedTokenizerFast
 
-import lmrl.models.open_lm_qk_norm  # noqa: F401  (registers its model type)
+import lmrl.models.open_lm.qk_norm  # noqa: F401  (registers its model type)
 from lmrl.decoding.loop import Prompt, decode
 from lmrl.decoding.options import Decoding
 from lmrl.decoding.sampling import key_of

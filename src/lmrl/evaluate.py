@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from lmrl.metrics.report import Figures
 from lmrl.runs.command import run_command
 from lmrl.runs.config import Config, compose
 from lmrl.runs.folder import RunFolder, run_of
@@ -21,7 +22,7 @@ def configure(overrides: Sequence[str]) -> Config:
     return compose("evaluate", overrides, _stored(overrides))
 
 
-def evaluate(overrides: Sequence[str]) -> dict[str, float | str]:
+def evaluate(overrides: Sequence[str]) -> Figures:
     """Evaluate as the command does, on the same words, and return the content of `metrics.json`."""
     config = compose("evaluate", overrides, stored := _stored(overrides))
     folder = RunFolder(config["run_dir"], "evaluate")

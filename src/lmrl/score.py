@@ -12,6 +12,7 @@ stream of words in any format that training reads, and marks= lists the marks to
 
 import json
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,9 @@ from lmrl.data.labelled_words import (
     PREDICTED_COLUMNS,
     TRUE_COLUMNS,
     WordReader,
-    limited_to,
     read_vocabulary,
     require_marks,
+    stand_ins,
 )
 from lmrl.data.readers import is_table, read_rows
 from lmrl.errors import require, suggest
@@ -73,8 +74,12 @@ def _score_marks(config: Config, predicted: Path, referred: Path) -> dict[str, A
     usual = [*DEFAULT_MARKS, *true, *made] if of_a_run else read_vocabulary(referred.parent).values() or DEFAULT_MARKS
     marks = as_type(str | Sequence[str] | None, config["marks"], "marks")
     labels = label_set(usual if marks is None else marks)
-    references = Spelling(true_words, limited_to(labels, true, str(referred)))
-    report = punctuation_report(aligned(references, Spelling(words, limited_to(labels, made, str(predicted)))), labels)
+
+    def spelled(words: list[str], found: list[str], path: Path) -> Spelling:
+        used = stand_ins(labels, Counter(found), str(path))
+        return Spelling(words, [used[label] for label in found])
+
+    report = punctuation_report(aligned(spelled(true_words, true, referred), spelled(words, made, predicted)), labels)
     confusion = {label: dict(zip(labels, counts, strict=True)) for label, *counts in report.tables[-1].rows}
     return {**report.figures, "confusion": confusion}
 

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lmrl.errors import require
+from lmrl.metrics.report import Figures
 from lmrl.runs.command import run_command
 from lmrl.runs.config import Config, compose
 from lmrl.runs.console import show_logs
@@ -29,7 +30,7 @@ def configure(overrides: Sequence[str]) -> Config:
     return resumed(run, overrides) if run else compose("train", overrides)
 
 
-def fit(overrides: Sequence[str]) -> dict[str, float | str]:
+def fit(overrides: Sequence[str]) -> Figures:
     """Train as the command does, on the same words, and return the content of `metrics.json`."""
     config, (resume, run_dir) = configure(overrides), _resume(overrides)
     folder = RunFolder(run_dir, parse(overrides).get("experiment", "train"), resume)

@@ -77,7 +77,7 @@ def test_plain_text_and_aligned_lines_are_the_same(tmp_path, form):
 @each_table
 def test_a_predictor_gets_the_same_labelled_texts(tmp_path, form):
     rows = Labelling().read(TextDataModule(path=str(save(tmp_path, form, LABELLED))), "train", only=None)["train"]
-    assert [{"text": row.text, "label": row.label} for row in rows] == LABELLED
+    assert [{"text": row["text"], "label": row["label"]} for row in rows] == LABELLED
 
 
 @pytest.mark.parametrize("form", TABLES | LINES)

@@ -15,7 +15,8 @@ def labelled(path, max_completion_tokens=None, **keys):
 
 
 def read(tmp_path, rows, **keys):
-    return [row[:2] for row in labelled(write_rows(tmp_path / "rows.jsonl", rows), **keys).splits["train"]]
+    table = labelled(write_rows(tmp_path / "rows.jsonl", rows), **keys).splits["train"]
+    return [(row["text"], row["label"]) for row in table]
 
 
 def test_a_number_is_one_class_however_it_is_written_and_classes_are_in_order(tmp_path):

@@ -5,8 +5,8 @@ import pytest
 
 from data.text_data import END, ByteCodec, first_batch, inputs, loaded, pairs, write_rows
 from lmrl.data.collate import Batch, Totals
-from lmrl.data.module import TextDataModule
 from lmrl.errors import UserError
+from lmrl.runs.building import build
 
 
 def test_a_batch_holds_unpadded_ids_and_the_data_s_own_columns(tmp_path):
@@ -85,7 +85,7 @@ def test_equal_prompts_are_never_held_out_from_each_other(tmp_path, caplog):
 @pytest.mark.parametrize("options", [{"batch_size": 0}, {"n_train": 0.5}, {"template": "Q:"}, {"path": None}])
 def test_a_bad_option_is_refused_by_name(options):
     with pytest.raises(UserError, match=f"data.{next(iter(options))}"):
-        TextDataModule(**{"path": "anywhere"} | options)
+        build("data", {"_target_": "lmrl.data.module.TextDataModule", "path": "anywhere"} | options)
 
 
 def test_a_rank_with_no_rows_gets_an_empty_batch(tmp_path):
@@ -111,8 +111,8 @@ def test_each_epoch_has_every_example_once_in_a_new_order_and_can_start_at_any_s
 
 
 def test_long_rows_are_tokenized_a_few_at_a_time_with_the_same_result(tmp_path, monkeypatch):
-    monkeypatch.setattr("lmrl.data.cache._AT_ONCE", 10_000)
+    monkeypatch.setattr("lmrl.data.cache._BYTES_AT_ONCE", 10_000)
     rows, codec = [{"prompt": f"{n}", "completion": "long " * 700} for n in range(5)], ByteCodec(context=5000)
     batch = first_batch(write_rows(tmp_path / "a.jsonl", rows), codec)
-    assert codec.calls == 5
+    assert codec.calls == 3
     assert batch.completion_ids == [[*row["completion"].encode(), END] for row in rows]

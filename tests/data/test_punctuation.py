@@ -53,8 +53,9 @@ def test_batches_pair_each_word_with_its_own_label(text):
 def test_the_end_of_a_lone_file_is_held_out_whatever_is_read(text):
     splits = loaded(text).splits
     assert [word for name in ("train", "val", "test") for word in splits[name].texts] == list(map(str, range(200)))
-    assert loaded(text, only="test", n_train=5).splits == {"test": splits["test"]}
-    assert loaded(text, only="val", n_test=0).splits == {"val": splits["val"]}
+    for name, options in [("test", {"n_train": 5}), ("val", {"n_test": 0})]:
+        alone = loaded(text, only=name, **options).splits
+        assert list(alone) == [name] and list(alone[name].texts) == list(splits[name].texts)
     assert len(loaded(text, whole_as="test", only="test").splits["test"]) == 200
 
 

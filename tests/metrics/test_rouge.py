@@ -24,6 +24,12 @@ def test_english_scores_are_exactly_those_of_rouge_score(sample, reference):
     assert Reference(reference).score(sample, KINDS) == rouge_score(sample, reference)
 
 
+@settings(max_examples=300)
+@given(*[st.text("abc \n", max_size=120).map(" ".join)] * 2)
+def test_lsum_breaks_ties_between_subsequences_as_rouge_score_does(sample, reference):
+    assert Reference(reference).score(sample, KINDS) == rouge_score(sample, reference)
+
+
 @pytest.mark.parametrize(
     ("sample", "reference"),
     [

@@ -20,7 +20,7 @@ from lmrl.metrics.report import Table
 from lmrl.runs.config import compose
 from lmrl.runs.folder import RunFolder
 from lmrl.runs.history import History
-from lmrl.runs.loggers import make_loggers
+from lmrl.runs.jobs import make_loggers
 from wandb_files import offline_runs, wandb_environment
 
 TEXTS = ["0.Go<a,b>\n\n# *not* `markdown` | [a](b)", "<script>x</script> &amp; 中文"]

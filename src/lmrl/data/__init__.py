@@ -1,1 +1,1 @@
-"""Readers, the DataModule, its sampler and collate, and the bundled samples."""
+"""Readers, the DataModules, their sampler and collate, and the bundled samples."""

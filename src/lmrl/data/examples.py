@@ -5,15 +5,17 @@ import json
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from statistics import fmean
+from typing import Any
 
 import numpy as np
-from datasets import Dataset, Features, List, Value
-from datasets.exceptions import DatasetGenerationError
+import pyarrow as pa
+from datasets import Dataset
 
-from lmrl.data.cache import digest, progress_if_large, rows_at_once
-from lmrl.data.columns import ColumnChoice, Layout, Row, cell
+from lmrl.data.cache import as_columns, cached_table, chunks, column, digest
+from lmrl.data.columns import ColumnChoice, Layout, cell
 from lmrl.data.sources import Source
 from lmrl.errors import UserError, require
 from lmrl.text.template import fields, fill, rename
@@ -21,50 +23,60 @@ from lmrl.text.template import fields, fill, rename
 log = logging.getLogger(__name__)
 
 _HEAD = 1000  # the columns are those of this many first rows
-_FEATURES = Features(
-    prompt=Value("string"),  # after prefix and template
-    input=Value("string"),  # as the file has it
-    references=List(Value("string")),
-    row=Value("string"),  # the data's own columns, as JSON, since their types may vary from row to row
-    place=Value("string"),
-    blank=Value("bool"),
-    prompt_key=Value("int64"),  # rows that share either key stay in one split
-    group_key=Value("int64"),
+_SCHEMA = pa.schema(
+    {
+        "prompt": pa.string(),  # after prefix and template
+        "input": pa.string(),  # as the file has it
+        "references": pa.list_(pa.string()),
+        "row": pa.string(),  # the data's own columns, as JSON, since their types may vary from row to row
+        "place": pa.string(),
+        "blank": pa.bool_(),
+        "prompt_key": pa.int64(),  # rows that share either key stay in one split
+        "group_key": pa.int64(),
+    }
 )
+_as_json = json.JSONEncoder(default=str).encode
 
 
 @dataclass(frozen=True)
 class Examples:
     """Some examples, and how they were read."""
 
-    table: Dataset
+    whole: Dataset  # every row of the source
     name: str
     layout: Layout
     template: str  # in which the prompt column is `{prompt}`
     fingerprint: str  # of the content, the columns chosen and the rows kept
+    rows: np.ndarray | None = None  # of `whole`, in rising order, where only some are kept
 
-    @property
-    def row_size(self) -> float:
-        """The mean, in bytes."""
-        return self.table.data.nbytes / self.table.data.num_rows
+    @cached_property
+    def table(self) -> Dataset:
+        if self.rows is None:
+            return self.whole
+        return self.whole.select(self.rows, keep_in_memory=True, new_fingerprint=self.fingerprint)
 
     def select(self, rows: np.ndarray) -> "Examples":
-        """Only these rows."""
+        """Only these rows, which are in rising order."""
         if len(rows) == len(self.table):
             return self
         fingerprint = digest(self.fingerprint, hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest())
-        table = self.table.select(rows, keep_in_memory=True, new_fingerprint=digest(fingerprint, self.template))
-        return replace(self, table=table, fingerprint=fingerprint)
+        return replace(self, fingerprint=fingerprint, rows=rows if self.rows is None else self.rows[rows])
 
-    def stream(self, *names: str) -> Iterator[tuple]:
-        """These fields of each example, in flat memory."""
-        for batch in self.table.select_columns(list(names)).iter(rows_at_once(self.row_size)):
-            yield from zip(*(batch[name] for name in names), strict=True)
+    def batches(self, *names: str) -> Iterator[list[list[Any]]]:
+        """These fields of the examples, batch by batch. `Dataset.iter` would fetch a selection's rows one by one."""
+        start = 0
+        for stored in self.whole.data.to_batches():
+            batch, end = stored.select(names), start + len(stored)
+            if self.rows is not None:
+                batch = batch.take(self.rows[slice(*self.rows.searchsorted([start, end]))] - start)
+            if len(batch):
+                yield [values.to_pylist() for values in batch.columns]
+            start = end
 
-
-def column(table: Dataset, name: str) -> np.ndarray:
-    """A whole column of numbers."""
-    return table.select_columns(name).with_format("arrow")[:][name].to_numpy()
+    def stream(self, *names: str) -> Iterator[tuple[Any, ...]]:
+        """The same, example by example."""
+        for columns in self.batches(*names):
+            yield from zip(*columns, strict=True)
 
 
 def read_examples(source: Source, choice: ColumnChoice) -> Examples:
@@ -72,18 +84,8 @@ def read_examples(source: Source, choice: ColumnChoice) -> Examples:
     layout, row_size = _survey(source, choice)
     template = "{prompt}" if layout.prompt is None else rename(choice.template, layout.prompt, "prompt")
     fingerprint = digest(source.content, layout)
-    try:
-        with progress_if_large(source.size):
-            table = Dataset.from_generator(
-                lambda: _examples(source, layout, template),
-                _FEATURES,
-                fingerprint=digest(fingerprint, template),
-                writer_batch_size=rows_at_once(row_size),
-            )
-    except DatasetGenerationError as error:
-        if isinstance(error.__cause__, UserError):
-            raise error.__cause__ from None
-        raise
+    batches = (as_columns(rows, _SCHEMA) for rows in chunks(_examples(source, layout, template), row_size))
+    table = cached_table(digest(fingerprint, template), _SCHEMA, batches, f"Reading {source.name}")
     if len(blank := np.flatnonzero(column(table, "blank"))):
         first = table[int(blank[0])]["place"]
         log.warning("%s: %d rows have a blank side, first on %s. They are kept.", source.name, len(blank), first)
@@ -100,7 +102,7 @@ def _survey(source: Source, choice: ColumnChoice) -> tuple[Layout, float]:
         raise UserError(f"{source.name}: {error}") from None
 
 
-def _examples(source: Source, layout: Layout, template: str) -> Iterator[Row]:
+def _examples(source: Source, layout: Layout, template: str) -> Iterator[tuple[Any, ...]]:
     others = [name for name in fields(template) if name != "prompt"]
     count = 0
     for place, row in source.rows():
@@ -115,16 +117,9 @@ def _examples(source: Source, layout: Layout, template: str) -> Iterator[Row]:
         prompt_key = _key(references[0] if layout.kind == "text" else prompt)
         group = cell(row, layout.group) if layout.group else None
         count += 1
-        yield {
-            "prompt": prompt,
-            "input": text,
-            "references": references,
-            "row": json.dumps(row, default=str),
-            "place": place,
-            "blank": layout.kind == "pairs" and not (text.strip() and references[0].strip()),
-            "prompt_key": prompt_key,
-            "group_key": prompt_key if group in (None, "") else _key(ascii(group)),
-        }
+        blank = layout.kind == "pairs" and not (text.strip() and references[0].strip())
+        group_key = prompt_key if group in (None, "") else _key(ascii(group))
+        yield prompt, text, references, _as_json(row), place, blank, prompt_key, group_key
     require(count, f"{source.name}: every row is empty.")
 
 

@@ -1,8 +1,7 @@
 """Words with the mark after each, from prose, from `word<TAB>label` lines, or from PaddleSpeech's spaced tokens."""
 
 import logging
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -85,13 +84,12 @@ def read_vocabulary(folder: Path) -> dict[str, str]:
     return {line.strip(): _label(line, f"{path}, line {number}") for number, line in lines if line.strip()}
 
 
-def limited_to(labels: Sequence[str], found: Sequence[str], name: str) -> list[str]:
-    """The labels that were found in `name`, with a stand-in for each that is not among `labels`."""
-    counts = Counter(found)
+def stand_ins(labels: Sequence[str], counts: Mapping[str, int], name: str) -> dict[str, str]:
+    """For each label that was counted in `name`, itself, or its stand-in if it is not among `labels`."""
     used = {label: nearest(label, labels) for label in counts}
     if changed := [f"{counts[label]:,} {label} as {used[label]}" for label in used if used[label] != label]:
         log.info("Counting the other marks of %s: %s.", name, ", ".join(changed))
-    return [used[label] for label in found]
+    return used
 
 
 def require_marks(found: Iterable[str], name: str) -> None:
@@ -111,14 +109,17 @@ def _has_labels(path: Path) -> bool:
 def _labelled_lines(path: Path) -> Iterator[Labelled]:
     """IWSLT's files have no header, and a word may be a lone quote. If there is a header, a title may lie above it."""
     header = next((n for n, line in enumerate(islice(read_lines(path), _HEAD), 1) if _HEADER.fullmatch(line)), 0)
+    known: dict[str, str] = {}
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip() or number == header or (number < header and not _LABELLED_LINE.fullmatch(line)):
             continue
         cells = line.rstrip().split("\t") if "\t" in line else line.split()
         if len(cells) != 2:
             raise UserError(f"{path}, line {number}: expected a word, a tab and a label, not {line!r:.60}.")
-        word, label = (_unquoted(cell.strip()) for cell in cells)
-        yield word, _label(label, f"{path}, line {number}")
+        word, label = _unquoted(cells[0].strip()), cells[1]
+        if label not in known:
+            known[label] = _label(_unquoted(label.strip()), f"{path}, line {number}")
+        yield word, known[label]
 
 
 def _unquoted(cell: str) -> str:

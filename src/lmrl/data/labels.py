@@ -3,17 +3,20 @@
 import json
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from itertools import islice
 from typing import NamedTuple
 
-from nltk.tokenize.treebank import TreebankWordDetokenizer
+import pyarrow as pa
+from datasets import Dataset
 
-from lmrl.data.bundled import load_sample
+from lmrl.data.cache import as_columns, cached_table, chunks, digest
 from lmrl.data.columns import cell, normalize
+from lmrl.data.examples import Examples
 from lmrl.data.module import TextDataModule
+from lmrl.data.samples.bundled import load_sample
 from lmrl.data.sources import open_path
 from lmrl.errors import UserError, require, suggest
 
@@ -33,6 +36,14 @@ class Labelled(NamedTuple):
     """Of a sample, which was written as tokens."""
 
 
+_SCHEMA = pa.schema(zip(Labelled._fields, (pa.string(), pa.string(), pa.string(), pa.list_(pa.int32())), strict=True))
+
+
+def labelled_table(key: str, rows: Iterable[Labelled], row_size: float = 0) -> Dataset:
+    """The rows on disk, under a key that stands for all of their content."""
+    return cached_table(key, _SCHEMA, (as_columns(chunk, _SCHEMA) for chunk in chunks(rows, row_size)), "Labelling")
+
+
 @dataclass(frozen=True)
 class Labelling:
     """The keys of `data.*` that say how texts get their labels."""
@@ -44,22 +55,23 @@ class Labelling:
     threshold: float | None = None
     """Of the reward, where that labels the generator's samples."""
 
-    def read(self, source: TextDataModule, whole_as: str | None, only: str | None) -> dict[str, list[Labelled]]:
+    def read(self, source: TextDataModule, whole_as: str | None, only: str | None) -> dict[str, Dataset]:
         """Load the source. In bare pairs, the sources are one class and the targets another."""
         text, label = self._columns(source)
         source.prompt_column, source.completion_column = ("" if label else "source"), text
         source.load(whole_as, only)
-        splits = {split: list(_labelled(source, split, label)) for split in source.splits}
-        first = next(iter(splits.values()))
-        tokenised = 2 * sum(bool(_SET_APART.search(row.text)) for row in first) > len(first)
-        if not (tokenised if self.detokenize is None else self.detokenize):
-            return splits
-        log.info("The texts are detokenised, `It 's good .` to `It's good.` To keep them, set data.detokenize=false.")
-        join = TreebankWordDetokenizer().detokenize
-        return {
-            split: [row._replace(text=join(row.text.split(" "), convert_parentheses=True)) for row in rows]
-            for split, rows in splits.items()
-        }
+        detokenize = self.detokenize
+        if detokenize is None:
+            detokenize = _are_tokenised(next(iter(source.examples.values())), pairs=label is None)
+        if detokenize:
+            log.info("The texts are detokenised, `It 's good .` to `It's good.` To keep them: data.detokenize=false.")
+        tables = {}
+        for split, examples in source.examples.items():
+            origin = f"{source.path or source.sample} ({split})"
+            rows, whole = _labelled(examples, origin, label), examples.whole.data
+            key = digest(examples.fingerprint, origin, label, detokenize)
+            tables[split] = labelled_table(key, _detokenised(rows) if detokenize else rows, whole.nbytes / len(whole))
+        return tables
 
     def _columns(self, source: TextDataModule) -> tuple[str, str | None]:
         """Of the text and the label, going by the first rows."""
@@ -86,13 +98,26 @@ class Labelling:
         return text, label
 
 
-def _labelled(source: TextDataModule, split: str, column: str | None) -> Iterator[Labelled]:
-    for example in source.splits[split]:
-        place = f"{source.path or source.sample} ({split}), {example['place']}"
-        label = _class_name(cell(json.loads(example["row"]), column), f"{place}: '{column}'") if column else "target"
+def _labelled(examples: Examples, origin: str, column: str | None) -> Iterator[Labelled]:
+    for line, row, source, texts in examples.stream("place", "row", "input", "references"):
+        place = f"{origin}, {line}"
+        label = _class_name(cell(json.loads(row), column), f"{place}: '{column}'") if column else "target"
         if column is None:
-            yield Labelled(example["input"], "source", place)
-        yield from (Labelled(text, label, place) for text in example["references"])
+            yield Labelled(source, "source", place)
+        yield from (Labelled(text, label, place) for text in texts)
+
+
+def _are_tokenised(examples: Examples, pairs: bool) -> bool:
+    texts = (text for source, own in examples.stream("input", "references") for text in [source] * pairs + own)
+    return sum(1 if _SET_APART.search(text) else -1 for text in texts) > 0
+
+
+def _detokenised(rows: Iterable[Labelled]) -> Iterator[Labelled]:
+    from nltk.tokenize.treebank import TreebankWordDetokenizer  # It is slow to import.
+
+    join = TreebankWordDetokenizer().detokenize
+    for text, label, place, _ in rows:
+        yield Labelled(join(text.split(" "), convert_parentheses=True), label, place)
 
 
 def _class_name(value: object, where: str) -> str:

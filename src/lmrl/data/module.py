@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 from datasets import Dataset
+from pydantic import NonNegativeInt, PositiveInt
 
 from lmrl.data.base import StepDataModule
+from lmrl.data.cache import column
 from lmrl.data.collate import Batch, trim_batch
 from lmrl.data.columns import ColumnChoice, Kind, normalize, with_plain_names
-from lmrl.data.examples import Examples, column, read_examples
+from lmrl.data.examples import Examples, read_examples
 from lmrl.data.sampler import Share
 from lmrl.data.sources import SPLIT_NAMES, Source, open_path, open_sample
-from lmrl.data.splits import carve, subset
+from lmrl.data.splits import carve, subset, to_hold_out
 from lmrl.data.tokens import Codec, Encoder, Tokens
 from lmrl.errors import UserError, require, suggest
 from lmrl.text.template import fields, literal
@@ -48,16 +50,16 @@ class TextDataModule(StepDataModule):
         prefix: str | None = None,
         source_lang: str | None = None,
         target_lang: str | None = None,
-        batch_size: int = 16,
-        batch_tokens: int | None = None,
-        sort_window: int = 50,
-        n_train: int | None = None,
-        n_val: int | None = None,
-        n_test: int | None = None,
-        max_prompt_tokens: int | None = None,
-        max_completion_tokens: int | None = None,
+        batch_size: PositiveInt = 16,
+        batch_tokens: PositiveInt | None = None,
+        sort_window: PositiveInt = 50,
+        n_train: PositiveInt | None = None,
+        n_val: NonNegativeInt | None = None,
+        n_test: NonNegativeInt | None = None,
+        max_prompt_tokens: PositiveInt | None = None,
+        max_completion_tokens: PositiveInt | None = None,
         text_is_prompt: bool = False,
-        split_seed: int = 0,
+        split_seed: NonNegativeInt = 0,
         seed: int = 0,
     ) -> None:
         super().__init__()
@@ -66,9 +68,6 @@ class TextDataModule(StepDataModule):
             "There is no data. Set data.path to a file, a folder or a hub data set. "
             "For ALFRED, run `lmrl prepare source=alfred output=alfred/` and set data.path=alfred/.",
         )
-        _require_at_least(1, batch_size=batch_size, batch_tokens=batch_tokens, sort_window=sort_window, n_train=n_train)
-        _require_at_least(1, max_prompt_tokens=max_prompt_tokens, max_completion_tokens=max_completion_tokens)
-        _require_at_least(0, n_val=n_val, n_test=n_test, split_seed=split_seed, seed=seed)
         require(template is None or fields(template), f"data.template={template!r} reads no column. Add {{prompt}}.")
         self.path, self.sample, self.subset = path, sample, subset
         self.prompt_column, self.completion_column, self.group_column = prompt_column, completion_column, group_column
@@ -78,7 +77,7 @@ class TextDataModule(StepDataModule):
         self.counts = {"train": n_train, "val": n_val, "test": n_test}
         self.max_prompt_tokens, self.max_completion_tokens = max_prompt_tokens, max_completion_tokens
         self.split_seed, self.seed = split_seed, seed
-        self._examples: dict[str, Examples] = {}
+        self.examples: dict[str, Examples] = {}
         self._tokens: dict[str, Tokens] = {}
 
     def load(self, whole_as: str | None = None, only: str | None = None) -> None:
@@ -91,8 +90,7 @@ class TextDataModule(StepDataModule):
         named = self._choice().named
         sources = open_path(self.path, self.subset, whole_as, named) if self.path else open_sample(str(self.sample))
         whole = whole_as and self.path and Path(self.path).expanduser().is_file()
-        carves = "train" in sources and "val" not in sources and not whole
-        missing = [name for name in ("test", "val") if carves and name not in sources]
+        missing = [] if whole else to_hold_out(sources)
         if only:
             self._require_usable(only, [*sources, *missing])
             sources, missing = (
@@ -108,13 +106,13 @@ class TextDataModule(StepDataModule):
             require(other.layout.kind == self.kind, f"{_holds(first)}, but {_holds(other)}. The splits must agree.")
         if missing:
             found |= self._hold_out(found["train"], missing)
-        self._examples = {
+        self.examples = {
             split: found[split].select(subset(len(found[split].table), count, self.split_seed))
             for split, count in self.counts.items()
             if split in found and count != 0 and only in (None, split)
         }
-        self.splits = {split: examples.table for split, examples in self._examples.items()}
-        self.fingerprints = {split: examples.fingerprint for split, examples in self._examples.items()}
+        self.splits = {split: examples.table for split, examples in self.examples.items()}
+        self.fingerprints = {split: examples.fingerprint for split, examples in self.examples.items()}
         names = [name for examples in found.values() for name in examples.layout.columns]
         self.column_names = list(dict.fromkeys(names if self.kind == "prompts" else [*names, "references"]))
         sizes = ", ".join(f"{len(table):,} {split}" for split, table in self.splits.items())
@@ -122,7 +120,7 @@ class TextDataModule(StepDataModule):
 
     def require_completions(self, reason: str) -> None:
         """Refuse data that has no completions, or may have them under an unknown name. `reason` is what needs them."""
-        for examples in self._examples.values():
+        for examples in self.examples.values():
             layout = examples.layout
             if layout.kind == "prompts" or layout.doubtful:
                 plain = ", or to text to learn that column as plain text" if layout.doubtful else ""
@@ -134,24 +132,24 @@ class TextDataModule(StepDataModule):
 
     def require_split(self, split: str) -> None:
         """Refuse data that lacks this split."""
-        self._require_usable(split, list(self._examples))
+        self._require_usable(split, list(self.examples))
 
     def texts(self) -> Iterator[str]:
         """The training prompts and completions, to train a tokenizer on."""
         self.require_split("train")
-        for prompt, references in self._examples["train"].stream("prompt", "references"):
+        for prompt, references in self.examples["train"].stream("prompt", "references"):
             yield from filter(None, [prompt, *references[:1]])
 
     def references(self, split: str) -> Iterator[str]:
         """Every reference of a split, whole."""
         self.require_split(split)
-        for (references,) in self._examples[split].stream("references"):
+        for (references,) in self.examples[split].stream("references"):
             yield from references
 
     def tokenize(self, codec: Codec) -> None:
         """Turn the loaded splits into token ids that fit the model, and report what had to be cut."""
         encoder = Encoder(codec, self.max_prompt_tokens, self.max_completion_tokens)
-        self._tokens = {split: encoder.tokenize(examples, split) for split, examples in self._examples.items()}
+        self._tokens = {split: encoder.tokenize(examples, split) for split, examples in self.examples.items()}
         self.cut = {}
         for split, tokens in self._tokens.items():
             for name, count in tokens.cut.items():
@@ -200,12 +198,6 @@ class TextDataModule(StepDataModule):
             if name not in parts:
                 log.warning("%s has too few distinct prompts or groups to hold out a %s split.", train.name, name)
         return {name: train.select(rows) for name, rows in parts.items()}
-
-
-def _require_at_least(least: int, **options: int | None) -> None:
-    for key, value in options.items():
-        valid = value is None or (type(value) is int and value >= least)
-        require(valid, f"data.{key} must be a whole number, at least {least}, not {value!r}.")
 
 
 def _reading(examples: Examples) -> str:

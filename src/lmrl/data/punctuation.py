@@ -4,9 +4,9 @@ A split is one stream of words, and an example is a word. A row of a batch is a 
 """
 
 import logging
-import sys
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,11 +15,12 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from lmrl.data.base import StepDataModule
 from lmrl.data.cache import digest
-from lmrl.data.labelled_words import Format, WordReader, limited_to, read_vocabulary, require_marks
+from lmrl.data.labelled_words import Format, WordReader, read_vocabulary, require_marks, stand_ins
 from lmrl.data.sampler import Share, Totals
 from lmrl.data.sources import Source, open_path, open_sample
-from lmrl.data.splits import HELD_OUT_SHARE
+from lmrl.data.splits import HELD_OUT_SHARE, to_hold_out
 from lmrl.data.word_windows import Overlapping, Rotating
+from lmrl.data.words import Words
 from lmrl.errors import require
 from lmrl.models.pieces import Pieces, Window, Windowing
 from lmrl.text.marks import DEFAULT_MARKS, label_set
@@ -28,18 +29,6 @@ log = logging.getLogger(__name__)
 
 HELD_OUT_WORDS = 50_000
 _FEW_WORDS = 200  # So short a start of a file may have no mark by chance.
-
-
-@dataclass(frozen=True)
-class Words:
-    texts: list[str]
-    labels: list[str]
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def __getitem__(self, part: slice) -> "Words":
-        return Words(self.texts[part], self.labels[part])
 
 
 @dataclass(frozen=True)
@@ -96,8 +85,7 @@ class PunctuationDataModule(StepDataModule):
         """
         self.labels = list(labels)
         sources = open_path(self.path, self.subset, whole_as) if self.path else open_sample(str(self.sample))
-        carves = "train" in sources and "val" not in sources
-        missing = [name for name in ("test", "val") if carves and name not in sources]
+        missing = to_hold_out(sources)
         wanted = [name for name in (*sources, *missing) if only in (None, name) and self.counts[name] != 0]
         needed = only or "train"
         require(needed in wanted, f"{self.path or self.sample} has no {needed} split, or data.n_{needed} is 0.")
@@ -110,8 +98,6 @@ class PunctuationDataModule(StepDataModule):
         log.info("Words: %s.", ", ".join(f"{len(words):,} {name}" for name, words in self.splits.items()))
 
     def tokenize(self, pieces: Pieces, windowing: Windowing) -> None:
-        number = {label: place for place, label in enumerate(self.labels)}
-        self._targets = {name: np.array([number[it] for it in words.labels]) for name, words in self.splits.items()}
         self._windows = {
             name: Rotating(pieces(words.texts), windowing.window, self.seed)
             if name == "train"
@@ -124,21 +110,18 @@ class PunctuationDataModule(StepDataModule):
 
     def batch(self, split: str, epoch: int, share: Share) -> WordBatch:
         rows = [self._windows[split].window(index, epoch) for index in share.indices]
-        targets = [target for _, words in rows for target in self._targets[split][words].tolist()]
+        targets = [self.labels.index(label) for _, words in rows for label in self.splits[split][words].labels]
         return WordBatch(share.indices, [window for window, _ in rows], targets, share.totals)
 
     def _read(self, source: Source, count: int | None = None) -> Words:
         file = Path(source.name)
         pairs = self.reader.file(file) if file.is_file() else self.reader.table(source.rows(), source.name)
-        texts, labels = [], []
-        for text, label in islice(pairs, count):
-            texts.append(sys.intern(text))
-            labels.append(label)
-        require(texts, f"{source.name} has no words.")
-        labels = limited_to(self.labels, labels, source.name)
-        if len(texts) != count or count > _FEW_WORDS:
-            require_marks(labels, source.name)
-        return Words(texts, labels)
+        words = Words.of(islice(pairs, count))
+        require(words, f"{source.name} has no words.")
+        used = stand_ins(self.labels, Counter(words.labels), source.name)
+        if len(words) != count or count > _FEW_WORDS:
+            require_marks(used.values(), source.name)
+        return replace(words, names=[used[label] for label in words.names])
 
 
 def _hold_out(train: Words, names: Sequence[str]) -> dict[str, Words]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lmrl.models.batching import longest_first, within_budget
+
 
 class Totals(NamedTuple):
     """Sums over a whole optimizer step, on all devices and accumulated batches. Losses divide by them."""
@@ -102,23 +104,13 @@ class SortishSampler(StepSampler):
         shuffled = random.permutation(len(self.sizes))
         if self.batch_tokens is None:
             windows = _chunks(shuffled, self.step_size * self.sort_window)
-            steps = [step for window in windows for step in _chunks(self._longest_first(window), self.step_size)]
+            steps = [step for rows in windows for step in _chunks(longest_first(rows, self.sizes), self.step_size)]
         else:
-            steps = list(self._within_budget(self._longest_first(shuffled), self.batch_tokens))
+            steps = list(within_budget(shuffled, self.sizes, self.batch_tokens, self.batches_per_step))
         steps = [steps[index] for index in random.permutation(len(steps))]
         longest = int(np.argmax([self.sizes[step[0]] for step in steps]))
         steps[0], steps[longest] = steps[longest], steps[0]
         return steps
-
-    def _longest_first(self, rows: np.ndarray) -> np.ndarray:
-        return rows[np.argsort(-self.sizes[rows], kind="stable")]
-
-    def _within_budget(self, rows: np.ndarray, budget: int) -> Iterator[np.ndarray]:
-        """Steps whose batches each fit the budget when padded. An example over it is a batch of its own."""
-        while len(rows):
-            count = max(budget // self.sizes[rows[0]], 1) * self.batches_per_step
-            yield rows[:count]
-            rows = rows[count:]
 
 
 def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:

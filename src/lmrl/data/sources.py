@@ -12,11 +12,11 @@ from pathlib import Path
 
 import datasets
 
-from lmrl.data.bundled import load_sample
 from lmrl.data.cache import digest
 from lmrl.data.columns import Row, normalize_keys
 from lmrl.data.files import extent, line_up
 from lmrl.data.readers import extension, is_table, read_lines, read_placed_rows, require_readable
+from lmrl.data.samples.bundled import load_sample
 from lmrl.data.splits import subset as subset_of
 from lmrl.errors import UserError, require
 
@@ -37,7 +37,6 @@ class Source:
     name: str
     rows: Callable[[], Iterator[tuple[str, Row]]]  # each after its place, such as "line 3"
     content: str  # a digest that changes whenever the rows do
-    size: int = 0  # in bytes
     allow_blank: bool = False  # aligned line files and hub data cannot lose a row, so a blank side is no error there
     pick: Callable[[int, int], "Source"] | None = None  # the subset of a size and a seed, with the rest left unread
 
@@ -110,12 +109,12 @@ def _sibling(file: Path, wanted: str) -> Path | None:
 def _open_file(file: Path, named: Collection[str]) -> Source:
     require(file.is_file(), f"{file} is not a regular file. Training data is read more than once, so save it first.")
     if extension(file) not in _PAIR:
-        return Source(str(file), partial(read_placed_rows, file, named), _content(file), file.stat().st_size)
+        return Source(str(file), partial(read_placed_rows, file, named), _content(file))
     require(_sibling(file, ".source"), f"{file} has no .source file beside it.")
     sides = {side[1:]: path for side in _PAIR if (path := _sibling(file, side))}
     content = digest([_content(path) for path in sides.values()])
     name = " and ".join(map(str, sides.values()))
-    return Source(name, partial(_aligned, sides), content, file.stat().st_size, allow_blank=True)
+    return Source(name, partial(_aligned, sides), content, allow_blank=True)
 
 
 def _content(file: Path) -> str:
@@ -158,7 +157,6 @@ def _open_table(name: str, table: datasets.Dataset) -> Source:
     def pick(count: int, seed: int) -> Source:
         kept = subset_of(len(table), count, seed).tolist()
         rows = partial(_numbered, table.select(kept, keep_in_memory=True), [row + 1 for row in kept])
-        size = table.data.nbytes * len(kept) // max(len(table), 1)
-        return Source(name, rows, digest(table._fingerprint, count, seed), size, allow_blank=True)
+        return Source(name, rows, digest(table._fingerprint, count, seed), allow_blank=True)
 
-    return Source(name, partial(_numbered, table), table._fingerprint, table.data.nbytes, allow_blank=True, pick=pick)
+    return Source(name, partial(_numbered, table), table._fingerprint, allow_blank=True, pick=pick)

@@ -1,6 +1,6 @@
 """Seeded choices of rows: held-out splits that share no prompt or group with training, and subsets."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -11,6 +11,11 @@ HELD_OUT_MOST = 2000
 def subset(size: int, count: int | None, seed: int) -> np.ndarray:
     """`count` of `size` rows, in input order. A smaller subset lies within a larger one."""
     return np.sort(np.random.default_rng(seed).permutation(size)[:count])
+
+
+def to_hold_out(present: Collection[str]) -> list[str]:
+    """The splits that must come out of `train`. Data that brings its own `val` is left as it is."""
+    return [name for name in ("test", "val") if name not in present and "train" in present and "val" not in present]
 
 
 def carve(keys: Sequence[np.ndarray], names: Sequence[str], seed: int) -> dict[str, np.ndarray]:

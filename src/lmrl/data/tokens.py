@@ -1,15 +1,17 @@
-"""Examples as token ids that fit the model, cached on disk by `datasets`."""
+"""Examples as token ids that fit the model, cached on disk."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from datasets import Dataset, Features, List, Value
+import pyarrow as pa
+from datasets import Dataset
 
-from lmrl.data.cache import digest, progress_if_large, rows_at_once
-from lmrl.data.examples import Examples, column
+from lmrl.data.cache import Columns, as_columns, cached_table, column, digest, list_lengths
+from lmrl.data.examples import Examples
 from lmrl.errors import UserError
 
 
@@ -44,15 +46,8 @@ class _Sequence(NamedTuple):
     cut_completions: bool = False
 
 
-_FEATURES = Features(
-    example=Value("int64"),
-    prompt_ids=List(Value("int32")),
-    completion_ids=List(Value("int32")),
-    cut_prompts=Value("bool"),
-    cut_completions=Value("bool"),
-    prompt_length=Value("int64"),
-    completion_length=Value("int64"),
-)
+_IDS = pa.list_(pa.int32())
+_SCHEMA = pa.schema(zip(_Sequence._fields, (pa.int64(), _IDS, _IDS, pa.bool_(), pa.bool_()), strict=True))
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ class Tokens:
     @cached_property
     def lengths(self) -> np.ndarray:
         """Prompt and completion tokens. Shape: (sequences, 2)."""
-        return np.stack([column(self.table, "prompt_length"), column(self.table, "completion_length")], axis=1)
+        return np.stack([list_lengths(self.table, "prompt_ids"), list_lengths(self.table, "completion_ids")], axis=1)
 
     @property
     def cut(self) -> dict[str, int]:
@@ -89,35 +84,24 @@ class Encoder:
     def tokenize(self, examples: Examples, split: str) -> Tokens:
         """Tokenize a split, unless the cache holds it under the same content, template, codec and limits."""
         limits = self.max_prompt_tokens, self.max_completion_tokens
-        table = examples.table
+        key = digest(examples.fingerprint, examples.template, self.codec.fingerprint, limits)
+        return Tokens(examples, cached_table(key, _SCHEMA, self._batches(examples, split), f"Tokenizing {split}"))
 
-        def encode(prompts: list[str], references: list[list[str]], rows: list[int]) -> dict[str, list[Any]]:
+    def _batches(self, examples: Examples, split: str) -> Iterator[Columns]:
+        plain, rows = examples.layout.kind == "text", count()
+        fit, side = (self._windows, "text") if plain else (self._pair, "completion")
+        for prompts, references in examples.batches("prompt", "references"):
             prompt_ids = self.codec.encode_prompts(prompts)
             firsts = [texts[0] for texts in references if texts]
-            completion_ids = self.codec.encode_completions(firsts) if firsts else [[] for _ in rows]
-            fit = self._windows if examples.layout.kind == "text" else self._pair
+            completion_ids = self.codec.encode_completions(firsts) if firsts else [[] for _ in prompts]
             sequences: list[_Sequence] = []
-            for row, prompt, completion in zip(rows, prompt_ids, completion_ids, strict=True):
+            for prompt, completion, row in zip(prompt_ids, completion_ids, rows, strict=False):
                 try:
-                    self.codec.require_embedded(completion, "text" if fit == self._windows else "completion")
-                    sequences.extend(fit(row, prompt, completion))
+                    self.codec.require_embedded(completion, side)
+                    sequences += fit(row, prompt, completion)
                 except UserError as error:
                     raise UserError(f"{_describe(examples, split, row)}: {error}") from None
-            return _as_columns(sequences)
-
-        with progress_if_large(examples.row_size * len(table)):
-            tokens = table.map(
-                encode,
-                input_columns=["prompt", "references"],
-                with_indices=True,
-                batched=True,
-                batch_size=rows_at_once(examples.row_size),
-                remove_columns=table.column_names,
-                features=_FEATURES,
-                new_fingerprint=digest(examples.fingerprint, examples.template, self.codec.fingerprint, limits),
-                desc=f"Tokenizing {split}",
-            )
-        return Tokens(examples, tokens)
+            yield as_columns(sequences, _SCHEMA)
 
     def _pair(self, row: int, prompt: list[int], completion: list[int]) -> Iterator[_Sequence]:
         """A cut completion loses its end token, so that the model does not learn to stop there."""
@@ -136,11 +120,6 @@ class Encoder:
     def _room(self, prompt: list[int]) -> int:
         room = self.codec.room(len(prompt))
         return min(room, self.max_completion_tokens or room)
-
-
-def _as_columns(sequences: list[_Sequence]) -> dict[str, list[Any]]:
-    columns = dict(zip(_Sequence._fields, map(list, zip(*sequences, strict=True)), strict=True))
-    return columns | {f"{side}_length": list(map(len, columns[f"{side}_ids"])) for side in ("prompt", "completion")}
 
 
 def _describe(examples: Examples, split: str, row: int) -> str:

@@ -1,10 +1,10 @@
 """A stream of words as the rows of a split. Each word is labelled in exactly one of them."""
 
-from array import array
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from lmrl.data.cache import mapped_pairs
 from lmrl.models.pieces import Window, Windowing
 
 
@@ -15,26 +15,26 @@ class Rotating:
     """
 
     def __init__(self, pieces: Iterable[Sequence[int]], size: int, seed: int) -> None:
-        ids, ends = array("i"), array("q")
-        for word in pieces:
-            ids.extend(word)
-            ends.append(len(ids) - 1)
-        self._ids, self._word_at = np.array(ids), np.full(len(ids), -1)
-        self._word_at[ends] = np.arange(len(ends))
-        self._size, self._offsets = size, np.random.default_rng(seed).permutation(min(size, len(ids)))
+        self._ids, self._words = mapped_pairs((token, n) for n, word in enumerate(pieces) for token in word).T
+        self._size, self._offsets = size, np.random.default_rng(seed).permutation(min(size, len(self._ids)))
 
     def lengths(self, epoch: int) -> np.ndarray:
         """Each window's other tokens, and its words. Shape: (windows, 2)."""
-        ends = np.roll(self._word_at >= 0, -self._offset(epoch))
-        starts = np.arange(0, len(ends), self._size)
-        return np.add.reduceat(np.stack([~ends, ends], 1), starts, dtype=int)
+        edges = np.append(np.arange(0, len(self._ids), self._size), len(self._ids))
+        words = np.diff(self._words_before(edges + self._offset(epoch)))
+        return np.stack([np.diff(edges) - words, words], axis=1)
 
     def window(self, index: int, epoch: int) -> tuple[Window, np.ndarray]:
         """The window, and the numbers of the words that it labels."""
         start, total = index * self._size, len(self._ids)
-        places = (np.arange(start, min(start + self._size, total)) + self._offset(epoch)) % total
-        ends = np.flatnonzero(self._word_at[places] >= 0)
-        return Window(self._ids[places].tolist(), ends.tolist()), self._word_at[places[ends]]
+        edges = np.arange(start, min(start + self._size, total) + 1) + self._offset(epoch)
+        places, ends = edges[:-1] % total, np.flatnonzero(np.diff(self._words_before(edges)))
+        return Window(self._ids[places].tolist(), ends.tolist()), self._words[places[ends]]
+
+    def _words_before(self, places: np.ndarray) -> np.ndarray:
+        """How many words have ended before each of these places, which may lie on a second lap of the ring."""
+        laps, places = np.divmod(places, len(self._ids))
+        return self._words[places] + laps * (int(self._words[-1]) + 1)
 
     def _offset(self, epoch: int) -> int:
         return int(self._offsets[epoch % len(self._offsets)])

@@ -3,6 +3,7 @@
 The loop checks a draft in the pass that it would have made anyway, so a draft changes the time and never a token.
 """
 
+import json
 from collections import defaultdict
 
 ORDERS = (1, 2, 3, 5, 8, 12)
@@ -63,3 +64,14 @@ class Drafter:
             draft.append(entry[0])
             recent.append(entry[0])
         return draft
+
+    def dump(self) -> str:
+        """A draft changes the shape of a pass, and so its rounding. An exact resume needs the table it came from."""
+        return json.dumps([list(self._table.items()), list(self._record.items())])
+
+    @classmethod
+    def load(cls, dump: str) -> "Drafter":
+        drafter, (table, record) = cls(), json.loads(dump)
+        drafter._table.update((tuple(gram), (token, lead)) for gram, (token, lead) in table)
+        drafter._record.update(((order, lead), counts) for (order, lead), counts in record)
+        return drafter

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from lmrl.decoding.rows import Row
 from lmrl.errors import require
-from lmrl.models.cache import pad
+from lmrl.models.batching import pad
 from lmrl.models.codec import Codec
 
 Processor = Callable[[Tensor, Tensor], Tensor]

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import zip_longest
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import regex
 from numpy.typing import NDArray
 
@@ -16,6 +16,7 @@ from lmrl.metrics.words import count_words, is_unspaced
 
 if TYPE_CHECKING:
     from sacrebleu.metrics import BLEU
+    from sacrebleu.metrics.base import Metric
 
 _LANGUAGES = {
     "zh": {"zh", "zho", "cmn", "yue", "chinese", "mandarin", "cantonese"},
@@ -44,23 +45,16 @@ class BleuMetric:
 
         check_examples(samples, references)
         tokenizer = self.tokenizer or tokenizer_for_texts([text for texts in references for text in texts])
-        # sacrebleu takes all the first references, then all the second ones, with None where one is missing.
-        streams = list(zip_longest(*references))
-        bleu, chrf = BLEU(tokenize=tokenizer, references=streams), CHRF(references=streams)
-        corpora = list(zip(*samples, strict=True))
-        statistics = [
-            [_statistics(text, own_references, tokenizer) for text in texts]
-            for texts, own_references in zip(samples, references, strict=True)
-        ]
-        low, high = bootstrap_interval(statistics, lambda totals: fmean(map(_corpus_bleu, totals)), self.seed)
+        bleu, chrf = (_Counts(scorer, samples, references) for scorer in (BLEU(tokenize=tokenizer), CHRF()))
+        low, high = bootstrap_interval(bleu.rows, bleu.score, self.seed)
         return Report(
             {
-                "bleu": fmean(bleu.corpus_score(corpus, None).score for corpus in corpora),
+                "bleu": bleu.score(bleu.rows.sum(0)),
                 "bleu_low": low,
                 "bleu_high": high,
-                "chrf": fmean(chrf.corpus_score(corpus, None).score for corpus in corpora),
-                "signature": str(bleu.get_signature()),
-                "chrf_signature": str(chrf.get_signature()),
+                "chrf": chrf.score(chrf.rows.sum(0)),
+                "signature": bleu.signature,
+                "chrf_signature": chrf.signature,
                 "length": fmean(count_words(text) for texts in samples for text in texts),
             }
         )
@@ -97,14 +91,25 @@ def sentence_bleu(tokenizer: str) -> "BLEU":
     return BLEU(tokenize=tokenizer, effective_order=True)
 
 
-def _statistics(sample: str, references: Sequence[str], tokenizer: str) -> list[int]:
-    """The counts that add up over a corpus: matches and totals for each of four orders, and the two lengths."""
-    score = sentence_bleu(tokenizer).sentence_score(sample, references)
-    return [*score.counts, *score.totals, score.sys_len, score.ref_len]
+class _Counts:
+    """The counts that add up over a corpus, as sacrebleu's own significance tests take them.
 
+    Its `corpus_score` would hold every reference's n-grams at once, and count them again for the interval.
+    """
 
-def _corpus_bleu(statistics: NDArray[Any]) -> float:
-    from sacrebleu.metrics import BLEU
+    def __init__(self, scorer: "Metric", samples: Sequence[Sequence[str]], references: Sequence[Sequence[str]]) -> None:
+        self._scorer = scorer
+        self.rows = np.array(
+            [
+                scorer._extract_corpus_statistics(texts, [[reference] * len(texts) for reference in own])
+                for texts, own in zip(samples, references, strict=True)
+            ]
+        )
+        """Shape: (examples, samples, counts)."""
+        sizes = set(map(len, references))
+        scorer.num_refs = sizes.pop() if len(sizes) == 1 else -1  # Which the signature spells `var`.
+        self.signature = str(scorer.get_signature())
 
-    *counts, sample_length, reference_length = statistics.tolist()
-    return BLEU.compute_bleu(counts[:4], counts[4:], sample_length, reference_length, smooth_method="exp").score
+    def score(self, totals: NDArray[Any]) -> float:
+        """The mean over the corpora, from the sum of some rows."""
+        return fmean(self._scorer._compute_score_from_stats(counts).score for counts in totals.astype(int).tolist())

@@ -15,7 +15,8 @@ def bootstrap_interval(statistics: ArrayLike, score: Callable[[NDArray[Any]], Ar
     `statistics` has a row for each example, and `score` takes the sum of the rows. An example's samples are in its
     row, so they are drawn together.
     """
-    rows = np.asarray(statistics)
+    rows = np.asarray(statistics, float)
     random = np.random.default_rng(seed)
-    scores = [score(rows[random.integers(len(rows), size=len(rows))].sum(axis=0)) for _ in range(RESAMPLES)]
+    counts = (np.bincount(random.integers(len(rows), size=len(rows)), minlength=len(rows)) for _ in range(RESAMPLES))
+    scores = [score(np.tensordot(times_drawn, rows, 1)) for times_drawn in counts]
     return np.percentile(np.array(scores), [2.5, 97.5], axis=0).tolist()

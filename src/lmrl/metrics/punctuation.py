@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from lmrl.errors import UserError
-from lmrl.metrics.report import Report, Table
+from lmrl.metrics.report import Figures, Report, Table
 from lmrl.text.marks import NO_MARK
 
 
@@ -43,7 +43,7 @@ def punctuation_report(pairs: Iterable[tuple[str, str]], labels: Sequence[str]) 
     seen = [scores[mark] for mark in marks if any(tallies[mark])] or [micro]
     precision, recall, f1, _ = map(fmean, zip(*seen, strict=True))
     overall = {"macro": Scores(precision, recall, f1, micro.support), "micro": micro}
-    figures: dict[str, float | str] = {
+    figures: Figures = {
         f"{name}_{group.lower()}": value
         for group, own in (overall | scores).items()
         for name, value in own._asdict().items()

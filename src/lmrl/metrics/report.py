@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 from lmrl.errors import UserError, require
 
+Figures = dict[str, float | str]
+
 LOWER_IS_BETTER = ("loss", "perplexity", "unparsed", "seconds")
 """The ends of the names of such figures."""
 
@@ -23,7 +25,7 @@ class Table:
 class Report:
     """A metric's result. Scores run from 0 to 100."""
 
-    figures: dict[str, float | str]
+    figures: Figures
     tables: list[Table] = field(default_factory=list)
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 from statistics import fmean
-from types import SimpleNamespace
 from typing import Any
 
 from lmrl.metrics.bootstrap import bootstrap_interval
-from lmrl.metrics.report import Report, check_examples
+from lmrl.metrics.report import Figures, Report, check_examples
+from lmrl.metrics.subsequences import Indexed
 from lmrl.metrics.words import count_words, tokenizer_for
 from lmrl.text.sentences import split_sentences
 
@@ -34,7 +35,7 @@ class RougeMetric:
             scores = [rouge(text, prepared, KINDS) for text in texts]
             rows.append([100 * fmean(values) for values in zip(*scores, strict=True)])
         lows, highs = bootstrap_interval(rows, lambda total: total / len(rows), self.seed)
-        figures: dict[str, float | str] = {}
+        figures: Figures = {}
         for kind, values, low, high in zip(KINDS, zip(*rows, strict=True), lows, highs, strict=True):
             figures |= {kind: fmean(values), f"{kind}_low": low, f"{kind}_high": high}
         figures["length"] = fmean(count_words(text) for texts in samples for text in texts)
@@ -51,9 +52,7 @@ class Reference:
         self._length = len(words)
         self._unigrams = Counter(words)
         self._bigrams = Counter(pairwise(words))
-        self._positions = dict.fromkeys(words, 0)
-        for position, word in enumerate(words):
-            self._positions[word] |= 1 << position
+        self._whole = Indexed(words)
 
     def score(self, sample: str, kinds: Sequence[str]) -> list[float]:
         """The F1 of each kind, from 0 to 1."""
@@ -65,25 +64,21 @@ class Reference:
             elif kind == "rouge2":
                 scores.append(_f1(_shared(pairwise(words), self._bigrams), len(words) - 1, self._length - 1))
             elif kind == "rougeL":
-                scores.append(_f1(self._longest_common_subsequence(words), len(words), self._length))
+                scores.append(_f1(self._whole.common_length(words), len(words), self._length))
             else:
                 scores.append(self._summary_level(sample))
         return scores
 
-    def _longest_common_subsequence(self, words: list[str]) -> int:
-        """Its length, with a whole row of the usual table held in the bits of one integer (Hyyrö 2004)."""
-        row = ones = (1 << self._length) - 1
-        for positions in filter(None, map(self._positions.get, words)):
-            matches = row & positions
-            row = (row + matches) | (row - matches)
-        return self._length - (row & ones).bit_count()
+    @cached_property
+    def _sentences(self) -> list[Indexed]:
+        return [Indexed(self._tokenize(sentence)) for sentence in split_sentences(self._text)]
 
     def _summary_level(self, sample: str) -> float:
-        from rouge_score.rouge_scorer import RougeScorer  # imports all of NLTK
-
-        scorer = RougeScorer(["rougeLsum"], tokenizer=SimpleNamespace(tokenize=self._tokenize))
-        reference, sample = ("\n".join(split_sentences(text)) for text in (self._text, sample))
-        return float(scorer.score(reference, sample)["rougeLsum"].fmeasure)
+        """Each sentence against all of the sample's, whose words each serve once (Lin 2004, section 3.2)."""
+        theirs = [self._tokenize(sentence) for sentence in split_sentences(sample)]
+        common = (word for sentence in self._sentences for word in sentence.common_words(theirs))
+        counts = Counter(chain.from_iterable(theirs))
+        return _f1(_shared(common, counts), counts.total(), sum(len(sentence.words) for sentence in self._sentences))
 
 
 def rouge(sample: str, references: Sequence[Reference], kinds: Sequence[str]) -> list[float]:

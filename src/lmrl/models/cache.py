@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-import torch
 from torch import Tensor
 
 
@@ -28,11 +27,3 @@ class Cache(Protocol):
 
     def step(self, feeds: Sequence[Feed]) -> Tensor:
         """The wanted logits, row after row. Shape: (wanted in all, vocabulary)."""
-
-
-def pad(sequences: Sequence[list[int]], device: torch.device, left: bool = False) -> tuple[Tensor, Tensor]:
-    """The sequences as one tensor, as wide as the longest, and the mask of their real tokens."""
-    width = max(map(len, sequences))
-    filled = [[-1] * (width - len(ids)) + ids if left else ids + [-1] * (width - len(ids)) for ids in sequences]
-    tokens = torch.tensor(filled, device=device)
-    return tokens.clamp_min(0), tokens >= 0

@@ -10,7 +10,8 @@ from transformers import Cache as TransformersCache
 from transformers import PreTrainedModel
 
 from lmrl.models.attention import read_flat
-from lmrl.models.cache import Cache, Feed, pad
+from lmrl.models.batching import pad
+from lmrl.models.cache import Cache, Feed
 from lmrl.models.head import Reading, head_reads
 from lmrl.models.policy import Policy
 from lmrl.models.slots import SlotCache

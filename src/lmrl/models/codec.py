@@ -8,6 +8,7 @@ import json
 import sys
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
@@ -32,12 +33,9 @@ class Codec(ABC):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that decides which tokens a text becomes."""
-        if hasattr(self.tokenizer, "backend_tokenizer"):
-            rules = json.loads(self.tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
-        else:
-            rules = self.tokenizer.get_vocab()
         probe = ["A probe, with 2 numbers: 3.5"]
-        facts = [type(self).__name__, self.context, rules, self.encode_prompts(probe), self.encode_completions(probe)]
+        facts = [type(self).__name__, self.context, rules_of(self.tokenizer)]
+        facts += [self.encode_prompts(probe), self.encode_completions(probe)]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
     def fit_prompt(self, ids: list[int], limit: int | None) -> list[int]:
@@ -54,8 +52,8 @@ class Codec(ABC):
 
     def require_embedded(self, ids: list[int], side: str) -> None:
         """A tokenizer may know tokens that its model does not."""
-        if unknown := [token for token in ids if token >= self._rows]:
-            raise UserError(f"The {side} holds {self.pieces(unknown)[0]}, which the model has no embedding for.")
+        if ids and (unknown := max(ids)) >= self._rows:
+            raise UserError(f"The {side} holds {self.pieces([unknown])[0]}, which the model has no embedding for.")
 
     def pieces(self, ids: list[int]) -> list[str]:
         """Each token as text."""
@@ -177,6 +175,13 @@ class Seq2SeqCodec(Codec):
     def _cut(self, ids: list[int], limit: int) -> list[int]:
         """Keep the start, and the end and language tokens."""
         return ids[: max(0, limit - self._suffix)] + ids[len(ids) - self._suffix :]
+
+
+def rules_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+    """What tells one tokenizer from another, as plain values."""
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        return tokenizer.get_vocab()
+    return json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
 
 
 def _split_at_last(ids: list[int], token: int) -> tuple[list[int], list[int]]:

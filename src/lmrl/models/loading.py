@@ -20,7 +20,7 @@ from lmrl.models.recompute import recompute_layers
 from lmrl.models.seq2seq import Seq2SeqPolicy
 from lmrl.models.stores import Store, open_store
 from lmrl.models.trained_tokenizer import adopt_tokenizer
-from lmrl.models.usage import Task
+from lmrl.models.usage import TaskName
 
 _DROPOUT = re.compile(r"dropout(_rate|_prob)?$|pdrop$")
 
@@ -33,7 +33,7 @@ class ModelSpec:
     """Where the model's own tokenizer is, if not with the model."""
     params: str | None = None
     """OpenLM's `params.txt`, if not with the checkpoint."""
-    task: Task | None = None
+    task: TaskName | None = None
     """Whose `task_specific_params` are the defaults."""
     dropout: float | None = None
     freeze: str | Sequence[str] = ()
@@ -92,7 +92,7 @@ class ModelSpec:
             if new_tokenizer:  # No adapter could learn a new vocabulary.
                 model.get_input_embeddings().requires_grad_()
                 model.get_output_embeddings().requires_grad_()
-        freeze(model, _listed(self.freeze))
+        freeze(model, self.freeze)
         if self.gradient_checkpointing:
             recompute_layers(model)
         return make_policy(model, tokenizer)
@@ -134,10 +134,10 @@ def set_dropout(model: PreTrainedModel, rate: float) -> None:
                 setattr(holder, name, rate)
 
 
-def freeze(model: PreTrainedModel, parts: Sequence[str]) -> None:
+def freeze(model: PreTrainedModel, parts: str | Sequence[str]) -> None:
     """A weight that two parts share is frozen with either, except that `encoder` leaves shared embeddings free."""
     named = dict(model.named_parameters(remove_duplicate=False))
-    for part in parts:
+    for part in _listed(parts):
         if part == "embeddings":  # Token and position tables, and T5's table of relative positions.
             chosen = {layer.weight for layer in model.modules() if isinstance(layer, nn.Embedding)}
         elif part == "encoder":

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 
-from lmrl.models.cache import pad
+from lmrl.models.batching import pad
 from lmrl.models.linear import FastLinear
 from lmrl.models.predictor import Predictor
 

@@ -1,15 +1,17 @@
 """An encoder with a linear head, which reads the mark after each word off the word's last piece."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from lmrl.errors import require
+from lmrl.models.batching import within_budget
 from lmrl.models.end_to_end import lay_end_to_end, token_logits
 from lmrl.models.layers import swap_layers
 from lmrl.models.pieces import Pieces, Window, Windowing
@@ -45,7 +47,7 @@ class MarkClassifier:
         """The same for any number of windows, read in batches of like length."""
         budget = CPU_BATCH_TOKENS if self.model.device.type == "cpu" else BATCH_TOKENS
         parts: dict[int, Tensor] = {}
-        for batch in _batches([len(window.ids) for window in windows], budget):
+        for batch in within_budget(np.arange(len(windows)), np.array([len(ids) for ids, _ in windows]), budget):
             logits = self.logits([windows[number] for number in batch])
             parts |= zip(batch, logits.split([len(windows[number].ends) for number in batch]), strict=True)
         return torch.cat([parts[number] for number in range(len(windows))])
@@ -55,12 +57,3 @@ class MarkClassifier:
         self.model.config.punctuation = {"format_version": FORMAT_VERSION, **asdict(self.windowing)}
         (self.model if weights else self.model.config).save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
-
-
-def _batches(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Rows, the longest first, so many that they would fit the budget if padded."""
-    queue = sorted(range(len(lengths)), key=lambda row: -lengths[row])
-    while queue:
-        count = max(budget // lengths[queue[0]], 1)
-        yield queue[:count]
-        del queue[:count]

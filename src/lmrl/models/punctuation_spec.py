@@ -91,7 +91,7 @@ class EncoderSpec:
             model.classifier.reset_parameters()
         if self.dropout is not None:
             set_dropout(model, self.dropout)
-        freeze(model, [self.freeze] if isinstance(self.freeze, str) else self.freeze)
+        freeze(model, self.freeze)
         return MarkClassifier(model, tokenizer, windowing)
 
     def _as_ernie(self) -> tuple[PreTrainedConfig, dict[str, Any]]:

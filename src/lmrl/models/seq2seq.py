@@ -11,7 +11,8 @@ from transformers import EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from lmrl.models.attention import additive, as_mask
-from lmrl.models.cache import Cache, Feed, pad
+from lmrl.models.batching import pad
+from lmrl.models.cache import Cache, Feed
 from lmrl.models.head import Reading
 from lmrl.models.policy import Policy
 

@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 """Of everything that a run stores: its folder, its checkpoints and its model."""
 USAGE_FILE = "lmrl.json"
 
-Task = Literal["summarization", "translation"]
+TaskName = Literal["summarization", "translation"]
 _SEARCH_KEYS = ("num_beams", "length_penalty", "early_stopping", "no_repeat_ngram_size", "repetition_penalty")
 
 
@@ -55,7 +55,7 @@ def check_format(version: int, path: Path) -> None:
 
 def task_settings(
     config: PreTrainedConfig,
-    task: Task | None,
+    task: TaskName | None,
     source_lang: str | None,
     target_lang: str | None,
     generation: GenerationConfig | None = None,

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -71,6 +71,11 @@ Update = Sequence[Callable[[], Outcome]]
 """The parts of one optimizer update. Each is called in turn, and its gradient taken before the next."""
 
 
+def one_update(outcome: Callable[[Any], Outcome], batches: Sequence[Any]) -> list[Update]:
+    """The usual step: a single update, with a part for each batch that is not empty."""
+    return [[partial(outcome, batch) for batch in batches if batch.indices]]
+
+
 class Objective(nn.Module, ABC):
     """Its parameters are trained with the policy's, and its `state_dict` is all that a resume restores."""
 
@@ -82,9 +87,9 @@ class Objective(nn.Module, ABC):
     def step(self, policy: Policy, batch: Batch, step: int) -> Outcome:
         """The loss of a batch that is not empty, in optimizer step `step`, counted from 0."""
 
-    def updates(self, policy: Policy, batches: Sequence[Batch], step: int) -> Iterator[Update]:
+    def updates(self, policy: Policy, batches: Sequence[Batch], step: int) -> Iterable[Update]:
         """The optimizer updates of a step, from this device's batches. Every device must yield as many."""
-        yield [partial(self.step, policy, batch, step) for batch in batches if batch.indices]
+        return one_update(lambda batch: self.step(policy, batch, step), batches)
 
     def attach(self, policy: Policy) -> None:
         """Called once, before training, to make any layers of its own."""

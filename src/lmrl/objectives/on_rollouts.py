@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from lmrl.decoding.distribution import SamplingDistribution
+from lmrl.decoding.drafts import Drafter
+from lmrl.devices import has_other_devices
 from lmrl.errors import UserError, require
 from lmrl.losses.baselines import WITHIN_GROUP
 from lmrl.losses.kl import kl_weight_factor
@@ -17,7 +19,7 @@ from lmrl.models.policy import Policy
 from lmrl.models.reference import Reference
 from lmrl.objectives.base import Batch, Mean, Outcome
 from lmrl.objectives.rewarded import Rewarded
-from lmrl.objectives.rollouts import KeptDrafter, Rollouts, RolloutSampler, Samples
+from lmrl.objectives.rollouts import Rollouts, RolloutSampler, Samples
 from lmrl.rewards.base import Reward
 
 Baseline = Literal["leave_one_out", "group_norm", "self_critical", "moving_average", "none"]
@@ -57,17 +59,15 @@ class OnRollouts(Rewarded):
             self.average_return = AVERAGE_MEMORY * earlier + (1 - AVERAGE_MEMORY) * latest
         if self.kl_target and "kl" in statistics:
             self.kl_scale *= kl_weight_factor(statistics["kl"], self.kl_target)
-        if (
-            torch.distributed.is_available() and torch.distributed.is_initialized()
-        ):  # A checkpoint holds one device's state, so none may have its own.
-            self.sample.drafter = KeptDrafter()
+        if has_other_devices():  # A checkpoint holds one device's state, so none may have its own.
+            self.sample.drafter = Drafter()
 
     def get_extra_state(self) -> dict[str, Any]:
         return {"average_return": self.average_return, "kl_scale": self.kl_scale, "drafts": self.sample.drafter.dump()}
 
     def set_extra_state(self, state: dict[str, Any]) -> None:
         self.average_return, self.kl_scale = state["average_return"], state["kl_scale"]
-        self.sample.drafter = KeptDrafter.load(state["drafts"])
+        self.sample.drafter = Drafter.load(state["drafts"])
 
     # The KL
 

@@ -1,6 +1,5 @@
 """Samples from the policy, and their rewards."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -73,26 +72,12 @@ class Rollouts(Samples):
         ]
 
 
-class KeptDrafter(Drafter):
-    """A draft changes the shape of a pass, and so its rounding. An exact resume needs the table that it came from."""
-
-    def dump(self) -> str:
-        return json.dumps([list(self._table.items()), list(self._record.items())])
-
-    @classmethod
-    def load(cls, dump: str) -> "KeptDrafter":
-        drafter, (table, record) = cls(), json.loads(dump)
-        drafter._table.update((tuple(gram), (token, lead)) for gram, (token, lead) in table)
-        drafter._record.update(((order, lead), counts) for (order, lead), counts in record)
-        return drafter
-
-
 class RolloutSampler:
     """Draws as `options` say, and as nothing else does: a model's own `generation_config` is not read."""
 
     def __init__(self, options: Decoding, reward: Reward, seed: int) -> None:
         self.options, self.reward, self.seed = options, reward, seed
-        self.drafter = KeptDrafter()
+        self.drafter = Drafter()
 
     def __call__(self, policy: Policy, batch: Batch, step: int, rows: Sequence[int] | None = None) -> Rollouts:
         """Roll out these rows of the batch, or all. The samples depend on the seed, the step and the example."""

@@ -12,7 +12,7 @@ import yaml
 from lmrl.errors import UserError
 from lmrl.runs.config import Config, compose, groups
 from lmrl.runs.console import show_logs
-from lmrl.runs.sweep_plan import examples, is_sweep
+from lmrl.runs.sweeps.plan import examples, is_sweep
 
 _SWEEPS = """
 Sweeps:
@@ -40,7 +40,7 @@ def run_command(
         if {"--help", "-h"} & set(words):
             print(_help(name, usage or "") + (_SWEEPS.format(" | ".join(examples())) if configure else ""))
         elif is_sweep(words):
-            from lmrl.runs.sweep import run_sweep  # Only now, since it loads matplotlib.
+            from lmrl.runs.sweeps.running import run_sweep  # Only now, since it loads matplotlib.
 
             if not configure:
                 raise UserError("Only train and evaluate can be swept with -m.")

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from typing import Any
 
 from lmrl.models.loading import ModelSpec
-from lmrl.models.usage import Task, task_prefixes, task_settings
+from lmrl.models.usage import TaskName, task_prefixes, task_settings
 from lmrl.runs.config import Config
 
 log = logging.getLogger(__name__)
 
 
-def with_model_defaults(settings: Config, spec: ModelSpec) -> tuple[Config, dict[str, Any], Task | None]:
+def with_model_defaults(settings: Config, spec: ModelSpec) -> tuple[Config, dict[str, Any], TaskName | None]:
     """The data's settings, the model's own decoding options, and the task."""
     usage, settings = spec.store.usage, dict(settings)
     if usage:
@@ -51,7 +51,7 @@ def without_supervision(config: Config, given: Collection[str]) -> None:
         log.info("The data holds prompts alone, so the run uses %s.", " ".join(settings))
 
 
-def _task(named: Task | None, source: str | None, target: str | None) -> Task | None:
+def _task(named: TaskName | None, source: str | None, target: str | None) -> TaskName | None:
     """Data in two languages is for translation, unless `model.task` says otherwise."""
     if not (source and target) or source == target:
         return named

@@ -16,6 +16,7 @@ import yaml
 from filelock import BaseFileLock, FileLock, Timeout
 
 from lmrl.errors import UserError, require
+from lmrl.metrics.report import Figures
 from lmrl.runs.config import Config
 
 _RESULTS = ("metrics.json", "predictions.jsonl", "report.html", "model")
@@ -75,8 +76,8 @@ class RunFolder:
         with replacing(self.path / "config.yaml") as draft:
             settings = config | {"run_dir": str(self.path)}
             draft.write_text(yaml.safe_dump(settings, sort_keys=False, allow_unicode=True), encoding="utf-8")
-        if (earlier := self.path / "provenance.json").exists():
-            started = json.loads(earlier.read_bytes())
+        if (self.path / "provenance.json").exists():
+            started = read_provenance(self.path)
             provenance = started | {"resumes": [*started.get("resumes", []), provenance]}
         self.write_json("provenance.json", provenance)
         target = logging.FileHandler(self.path / "train.log", encoding="utf-8")
@@ -90,10 +91,8 @@ class RunFolder:
         logger = logging.getLogger("lmrl")
         logger.addHandler(self._log)
         try:
-            if (
-                self._resume and (self.path / "config.yaml").exists() and is_first_process()
-            ):  # Before its checkpoint is read.
-                self._hold()
+            if self._resume and (self.path / "config.yaml").exists() and is_first_process():
+                self._hold()  # Before its checkpoint is read.
             yield
         except BaseException as error:
             self._log.handle(logger.makeRecord("lmrl", logging.ERROR, "", 0, "Stopped: %r", (error,), None))
@@ -149,6 +148,19 @@ def run_of(model_name: str) -> Path | None:
     path = Path(model_name).expanduser()
     run = path.parent.parent if path.parent.name == "checkpoints" else path.parent if path.name == "model" else path
     return run if (run / "provenance.json").is_file() and (run / "config.yaml").is_file() else None
+
+
+def read_config(run: Path) -> Config:
+    return yaml.safe_load((run / "config.yaml").read_bytes())
+
+
+def read_provenance(run: Path) -> dict[str, Any]:
+    return json.loads((run / "provenance.json").read_bytes())
+
+
+def read_figures(run: Path) -> Figures:
+    """The content of `metrics.json`. A run that has not finished has none."""
+    return json.loads((run / "metrics.json").read_bytes()) if (run / "metrics.json").is_file() else {}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Mapping
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from lightning.pytorch.utilities import rank_zero_only
 
 from lmrl.runs.config import Config
 from lmrl.runs.folder import RunFolder, replacing
-from lmrl.runs.loggers_base import RunLogger
+from lmrl.runs.loggers import RunLogger
 
 Row = dict[str, Any]
 
@@ -20,7 +21,9 @@ class History(RunLogger):
     def __init__(self, folder: RunFolder) -> None:
         super().__init__(folder)
         self._columns: list[str] = []
-        self._step: int | None = None
+        self._last: Row = {}
+        self._last_starts = self._end = 0
+        """Places in the file, in bytes."""
 
     @rank_zero_only
     def start(self, config: Config, step: int) -> None:
@@ -28,24 +31,30 @@ class History(RunLogger):
 
     @rank_zero_only
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        row = {"step": step, **metrics}
-        if step != self._step and row.keys() <= set(self._columns):
-            self._write(_path(self.folder), "a", [row])
-            self._step = step
-        else:  # New columns, or more for the last row.
-            rows = read_history(self.folder)
-            rows.append((rows.pop() if step == self._step else {}) | row)
-            self._rewrite(rows)
+        """More figures for the last step go into its row. Only a new column has the whole file written again."""
+        if not metrics.keys() <= set(self._columns):
+            self._rewrite(read_history(self.folder), *metrics)
+        if str(step) != str(self._last.get("step")):
+            self._last, self._last_starts = {"step": step}, self._end
+        self._last |= metrics
+        with _path(self.folder).open("r+b") as file:
+            file.seek(self._last_starts)
+            file.write(self._line(self._last))
+            self._end = file.truncate()
 
-    def _rewrite(self, rows: list[Row]) -> None:
-        self._columns = list(dict.fromkeys(["step", *(name for row in rows for name in row)]))
-        self._step = int(rows[-1]["step"]) if rows else None
-        with replacing(_path(self.folder)) as draft:
-            self._write(draft, "w", [dict(zip(self._columns, self._columns, strict=True)), *rows])
+    def _rewrite(self, rows: list[Row], *more: str) -> None:
+        self._columns = list(dict.fromkeys(["step", *(name for row in rows for name in row), *more]))
+        self._last = rows[-1] if rows else {}
+        with replacing(_path(self.folder)) as draft, draft.open("wb") as file:
+            for row in (dict(zip(self._columns, self._columns, strict=True)), *rows):
+                self._last_starts = file.tell()
+                file.write(self._line(row))
+            self._end = file.tell()
 
-    def _write(self, path: Path, mode: str, rows: list[Row]) -> None:
-        with path.open(mode, newline="", encoding="utf-8") as file:
-            csv.DictWriter(file, self._columns, lineterminator="\n").writerows(rows)
+    def _line(self, row: Row) -> bytes:
+        line = StringIO()
+        csv.DictWriter(line, self._columns, lineterminator="\n").writerow(row)
+        return line.getvalue().encode()
 
 
 def read_history(folder: RunFolder) -> list[Row]:

@@ -10,19 +10,21 @@ from lightning import Trainer, seed_everything
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from lmrl.errors import UserError, require
+from lmrl.metrics.report import Figures
 from lmrl.runs.assembly.common import Assembly, assemble
-from lmrl.runs.building import resolve
+from lmrl.runs.building import build, resolve
 from lmrl.runs.checkpoints import AtomicIO, Checkpoints, writing
 from lmrl.runs.config import Config, with_absolute_paths
 from lmrl.runs.folder import RunFolder, is_first_process, replacing
-from lmrl.runs.loggers import make_loggers
+from lmrl.runs.history import History
+from lmrl.runs.loggers import RunLogger
 from lmrl.runs.overrides import parse
 from lmrl.runs.progress import RunProgress
 from lmrl.runs.provenance import provenance
 from lmrl.runs.quiet import quiet_libraries
 from lmrl.runs.ranks import other_ranks
-from lmrl.runs.report import write_report
-from lmrl.runs.results import flat_figures, show_results, write_results
+from lmrl.runs.reports.final import flat_figures, show_results, write_results
+from lmrl.runs.reports.page import write_report
 from lmrl.runs.resume import Resume
 from lmrl.runs.signals import Stop
 from lmrl.runs.stopping import resuming
@@ -30,8 +32,6 @@ from lmrl.runs.trainer import make_trainer, set_course, validation_is_due
 from lmrl.schema import as_type
 
 log = logging.getLogger(__name__)
-
-Figures = dict[str, float | str]
 
 
 def train(config: Config, folder: RunFolder, command: Sequence[str]) -> Figures:
@@ -93,6 +93,12 @@ def _job(config: Config, folder: RunFolder) -> Iterator[None]:
             yield
     except MisconfigurationException as error:  # Some settings are checked only against the data.
         raise UserError(f"In the settings of trainer: {error}") from error
+
+
+def make_loggers(config: Config, folder: RunFolder) -> list[RunLogger]:
+    """`history.csv` always, and whatever `logger=` adds to it."""
+    chosen = [build("logger", config["logger"], folder=folder)] if config["logger"] else []
+    return [History(folder), *chosen]
 
 
 def _set_out(trainer: Trainer, job: Assembly, config: Config, checkpoints: Checkpoints, resume: Resume | None) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 import yaml
 from torch.utils.tensorboard import SummaryWriter
 
-from lmrl.metrics.report import Table
+from lmrl.metrics.report import Figures, Table
 from lmrl.runs.config import Config
 from lmrl.runs.folder import RunFolder
-from lmrl.runs.loggers_base import RunLogger, Status, name_of
+from lmrl.runs.loggers import RunLogger, Status, name_of
 
 FLUSH_SECONDS = 10
 
@@ -36,7 +36,7 @@ class TensorBoard(RunLogger):
         if self._writer:
             self._writer.add_text(name_of(table), _as_html(table.header, table.rows), step)
 
-    def finish(self, status: Status, figures: Mapping[str, float | str]) -> None:
+    def finish(self, status: Status, figures: Figures) -> None:
         writer, self._writer = self._writer, None
         if writer:
             if figures:

@@ -9,11 +9,11 @@ from typing import Any, Literal
 from uuid import uuid4
 
 from lmrl.errors import UserError
-from lmrl.metrics.report import Table
+from lmrl.metrics.report import Figures, Table
 from lmrl.models.usage import FORMAT_VERSION
 from lmrl.runs.config import Config
 from lmrl.runs.folder import RunFolder
-from lmrl.runs.loggers_base import RunLogger, Status, name_of
+from lmrl.runs.loggers import RunLogger, Status, name_of
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class Wandb(RunLogger):
             rows = [[step, *row] for row in table.rows]
             self.log_metrics({name_of(table): wandb.Table(columns, rows, allow_mixed_types=True)}, step)
 
-    def finish(self, status: Status, figures: Mapping[str, float | str]) -> None:
+    def finish(self, status: Status, figures: Figures) -> None:
         run, self._run = self._run, None
         if run is not None:
             run.summary.update(dict(figures))

@@ -1,18 +1,15 @@
 """Going on from a checkpoint: whether it is the same run, and what its folder must hold."""
 
-import json
 import logging
 import shutil
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from lmrl.errors import UserError, require
 from lmrl.models.stores import read_checkpoint
 from lmrl.runs.checkpoints import link
 from lmrl.runs.config import Config, flat, with_absolute_paths
-from lmrl.runs.folder import RunFolder, run_of
+from lmrl.runs.folder import RunFolder, read_config, read_provenance, run_of
 
 log = logging.getLogger(__name__)
 
@@ -67,8 +64,7 @@ class Resume:
     def _run_of_folder(self) -> dict[str, Any]:
         if self._source is None:
             raise UserError(f"{self.path} does not say which run it is from. Resume it from inside its run folder.")
-        config = yaml.safe_load((self._source / "config.yaml").read_bytes())
-        return {"config": config, "data": json.loads((self._source / "provenance.json").read_bytes())["data"]}
+        return {"config": read_config(self._source), "data": read_provenance(self._source)["data"]}
 
     def _refuse(self, differences: list[str]) -> None:
         require(

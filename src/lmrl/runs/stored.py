@@ -1,6 +1,5 @@
 """A run's stored config, as the defaults of a later command. A run folder is data: no code that it names is run."""
 
-import json
 import logging
 import re
 from collections.abc import Collection, Sequence
@@ -8,10 +7,9 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-import yaml
-
 from lmrl.errors import require
 from lmrl.runs.config import SUM, Config, compose, flat, groups
+from lmrl.runs.folder import read_config, read_provenance
 from lmrl.runs.overrides import parse
 from lmrl.runs.stopping import resuming
 
@@ -22,7 +20,7 @@ _OF_ITS_OWN_FILES = {"n_val": None, "n_test": None, "subset": None, "text_column
 
 def for_evaluation(run: Path, given: Collection[str]) -> Config:
     """Less what belongs to its training alone."""
-    stored = _read(run)
+    stored = read_config(run)
     data = {key: value for key, value in stored["data"].items() if key != "_target_"}
     if "data.path" in given:
         data |= {key: value for key, value in _OF_ITS_OWN_FILES.items() if key in data}
@@ -39,7 +37,7 @@ def for_evaluation(run: Path, given: Collection[str]) -> Config:
 
 def resumed(run: Path, overrides: Sequence[str]) -> Config:
     """The run's own settings under the words that were typed. If it names outside code, the words must say it all."""
-    stored, started = _read(run), json.loads((run / "provenance.json").read_bytes())
+    stored, started = read_config(run), read_provenance(run)
     if not _is_trusted(stored, run):
         command = resuming(started["command"], run)
         advice = f"{run} names code from outside lmrl, which is run only if you name it. Its command was:\n  {command}"
@@ -51,10 +49,6 @@ def resumed(run: Path, overrides: Sequence[str]) -> Config:
         f"{key}={text}" for key, text in parse(overrides).items() if key not in choices or text != earlier.get(key)
     ]
     return compose("train", words, stored | {"run_dir": None, "resume": False})
-
-
-def _read(run: Path) -> Config:
-    return yaml.safe_load((run / "config.yaml").read_bytes())
 
 
 def _is_trusted(node: Config | None, run: Path) -> bool:

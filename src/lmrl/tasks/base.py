@@ -53,8 +53,8 @@ class Task(LightningModule, ABC):
         self._optimizer_state: dict[int, dict[str, Any]] = {}
 
     @abstractmethod
-    def outcome(self, batch: Any) -> Outcome:
-        """A batch's share of the step's loss. The batch is not empty."""
+    def updates(self, batches: Sequence[Any]) -> Iterable[Update]:
+        """The optimizer updates of a step, from this device's batches. Every device must give as many."""
 
     @abstractmethod
     def evaluate(self, batch: Any, split: str) -> list[Any]:
@@ -71,9 +71,6 @@ class Task(LightningModule, ABC):
     @abstractmethod
     def save_model(self, folder: Path, weights: bool = True) -> None:
         """Write `model/`, or without the weights, what a checkpoint needs in order to open on its own."""
-
-    def updates(self, batches: Sequence[Any]) -> Iterable[Update]:
-        return [[partial(self.outcome, batch) for batch in batches if batch]]
 
     def embeddings(self) -> set[nn.Parameter]:
         """The weights that `embedding_lr_scale` applies to."""

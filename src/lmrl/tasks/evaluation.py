@@ -17,7 +17,7 @@ from lmrl.decoding.options import Decoding
 from lmrl.decoding.processors import Processor
 from lmrl.decoding.rows import Completion
 from lmrl.decoding.sampling import key_of
-from lmrl.metrics.report import Metric, Table
+from lmrl.metrics.report import Figures, Metric, Table
 from lmrl.models.linear import packed
 from lmrl.models.policy import Policy
 from lmrl.objectives.rollouts import RolloutSampler, Samples
@@ -110,7 +110,7 @@ class Evaluator:
 
     def summarize(self, records: list[Record]) -> Results:
         """The figures of a whole split, from the records of all devices."""
-        figures: dict[str, float | str] = {}
+        figures: Figures = {}
         tables: list[Table] = []
         if rewards := [record.reward for record in records if record.reward is not None]:
             figures["reward"] = fmean(rewards)

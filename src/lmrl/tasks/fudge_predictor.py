@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -10,9 +11,10 @@ import torch
 from torch import Tensor
 
 from lmrl.data.labelled_texts import LabelledBatch
-from lmrl.models.cache import pad
+from lmrl.metrics.report import Figures
+from lmrl.models.batching import pad
 from lmrl.models.predictor import Predictor
-from lmrl.objectives.base import Mean, Outcome
+from lmrl.objectives.base import Mean, Outcome, Update, one_update
 from lmrl.tasks.base import Task
 from lmrl.tasks.optimization import Optimization
 from lmrl.tasks.results import Results
@@ -38,7 +40,10 @@ class PredictorTask(Task):
         super().__init__(optimization)
         self.model = predictor.train()
 
-    def outcome(self, batch: LabelledBatch) -> Outcome:
+    def updates(self, batches: Sequence[LabelledBatch]) -> list[Update]:
+        return one_update(self._outcome, batches)
+
+    def _outcome(self, batch: LabelledBatch) -> Outcome:
         nll, guesses, truths = self._read(batch)
         return Outcome(
             nll.sum() / batch.totals.completion_tokens, {"prefix_accuracy": Mean.of(100 * (guesses == truths))}
@@ -57,7 +62,7 @@ class PredictorTask(Task):
             return 100 * fmean(record.guesses[:length][-1] == record.truth for record in records)
 
         prefixes = sum(len(record.guesses) for record in records)
-        figures: dict[str, float | str] = {
+        figures: Figures = {
             "accuracy": accuracy(None),
             **{f"accuracy_at_{length}": accuracy(length) for length in PREFIX_LENGTHS},
             "majority_accuracy": 100 * max(Counter(record.truth for record in records).values()) / len(records),

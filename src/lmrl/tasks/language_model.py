@@ -12,7 +12,7 @@ from lmrl.data.module import TextDataModule
 from lmrl.errors import require
 from lmrl.models.policy import Policy
 from lmrl.models.usage import Usage
-from lmrl.objectives.base import Objective, Outcome, Update
+from lmrl.objectives.base import Objective, Update
 from lmrl.tasks.base import Task
 from lmrl.tasks.evaluation import Evaluator, Record
 from lmrl.tasks.likelihood import perplexity
@@ -44,9 +44,6 @@ class LanguageModelTask(Task):
         return self.policy.model
 
     # Training
-
-    def outcome(self, batch: Batch) -> Outcome:
-        return self.objective.step(self.policy, batch, self.global_step)
 
     def updates(self, batches: Sequence[Batch]) -> Iterable[Update]:
         return self.objective.updates(self.policy, batches, self.global_step)

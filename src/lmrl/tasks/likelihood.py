@@ -3,6 +3,9 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from lmrl.models.batching import within_budget
 from lmrl.models.policy import Policy
 
 SCORED_AT_ONCE = 2048
@@ -13,12 +16,9 @@ def negative_log_likelihoods(
     policy: Policy, prompts: Sequence[list[int]], completions: Sequence[list[int]]
 ) -> list[float]:
     """Of each completion, scored in chunks of like length. An empty one has 0."""
-    lengths = [len(prompt) + len(completion) for prompt, completion in zip(prompts, completions, strict=True)]
-    waiting = sorted((row for row, completion in enumerate(completions) if completion), key=lambda row: -lengths[row])
+    lengths = np.array([len(prompt) + len(completion) for prompt, completion in zip(prompts, completions, strict=True)])
     result = [0.0] * len(completions)
-    while waiting:
-        size = max(1, SCORED_AT_ONCE // lengths[waiting[0]])
-        rows, waiting = waiting[:size], waiting[size:]
+    for rows in within_budget(np.flatnonzero([len(ids) for ids in completions]), lengths, SCORED_AT_ONCE):
         logprobs = policy.read([prompts[row] for row in rows], [completions[row] for row in rows]).score().logprobs
         for row, own in zip(rows, logprobs.split([len(completions[row]) for row in rows]), strict=True):
             result[row] = -float(own.sum())

@@ -4,7 +4,10 @@ import logging
 from statistics import fmean
 from typing import NamedTuple
 
-from lmrl.data.labels import Labelled
+from datasets import Dataset
+
+from lmrl.data.cache import digest
+from lmrl.data.labels import Labelled, labelled_table
 from lmrl.data.module import TextDataModule
 from lmrl.errors import require
 from lmrl.models.linear import packed
@@ -24,7 +27,7 @@ class _Sample(NamedTuple):
 
 def label_own_samples(
     generator: Policy, prompts: TextDataModule, sampler: RolloutSampler, threshold: float | None
-) -> tuple[dict[str, list[Labelled]], float]:
+) -> tuple[dict[str, Dataset], float]:
     """The samples of each split, and the threshold. By default that is the mean reward of the first split."""
     with packed(generator):
         drawn = {split: _draw(generator, prompts, sampler, split) for split in prompts.splits}
@@ -40,7 +43,7 @@ def label_own_samples(
         split: [Labelled(text, CLASSES[reward > threshold], "A sample", tokens) for text, tokens, reward in samples]
         for split, samples in drawn.items()
     }
-    return labelled, threshold
+    return {split: labelled_table(digest(rows), rows) for split, rows in labelled.items()}, threshold
 
 
 def _draw(generator: Policy, prompts: TextDataModule, sampler: RolloutSampler, split: str) -> list[_Sample]:

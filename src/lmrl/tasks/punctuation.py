@@ -1,7 +1,7 @@
 """The LightningModule of punctuation: cross-entropy on the mark after each word."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -12,11 +12,12 @@ from pydantic import PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from lmrl.data.punctuation import PunctuationDataModule, WordBatch, Words
+from lmrl.data.punctuation import PunctuationDataModule, WordBatch
+from lmrl.data.words import Words
 from lmrl.errors import require
 from lmrl.metrics.punctuation import punctuation_report
 from lmrl.models.punctuation import MarkClassifier
-from lmrl.objectives.base import Mean, Outcome
+from lmrl.objectives.base import Mean, Outcome, Update, one_update
 from lmrl.schema import as_type
 from lmrl.tasks.base import Task
 from lmrl.tasks.optimization import Optimization
@@ -36,10 +37,10 @@ class MarkLoss:
             'loss.class_weights must be balanced, or weights by label, such as "{COMMA: 2, QUESTION: 3}".',
         )
 
-    def weights(self, labels: Sequence[str], trained_on: Sequence[str]) -> list[float]:
+    def weights(self, labels: Sequence[str], trained_on: Iterable[str]) -> list[float]:
         if self.class_weights == "balanced":
             counts = Counter(trained_on)
-            return [len(trained_on) / len(counts) / (counts[label] or 1) for label in labels]
+            return [counts.total() / len(counts) / (counts[label] or 1) for label in labels]
         named = as_type(dict[str, PositiveFloat], self.class_weights or {}, "loss.class_weights")
         given = {label_named(name): weight for name, weight in named.items()}
         for label in given:
@@ -70,10 +71,14 @@ class PunctuationTask(Task):
         self.class_weights = class_weights or [1.0] * len(classifier.labels)
 
     def setup(self, stage: str) -> None:
+        super().setup(stage)
         if self.trainer.strategy.root_device.type == "cpu":  # There, fused attention is slow to train in bf16.
             self.classifier.model.set_attn_implementation("eager")
 
-    def outcome(self, batch: WordBatch) -> Outcome:
+    def updates(self, batches: Sequence[WordBatch]) -> list[Update]:
+        return one_update(self._outcome, batches)
+
+    def _outcome(self, batch: WordBatch) -> Outcome:
         """A weighted sum over the step's words, so that it does not depend on how they are dealt to batches."""
         logits, targets = self._read(batch)
         loss = cross_entropy(logits, targets, logits.new_tensor(self.class_weights), reduction="sum")
@@ -108,11 +113,12 @@ class PunctuationTask(Task):
 
 
 def _prediction(words: Words, predicted: list[str]) -> dict[str, Any]:
+    texts, labels = list(words.texts), list(words.labels)
     return {
-        "prompt": joined(words.texts),
-        "reference": joined(words.texts, words.labels),
-        "completion": joined(words.texts, predicted),
-        "words": words.texts,
-        "reference_labels": words.labels,
+        "prompt": joined(texts),
+        "reference": joined(texts, labels),
+        "completion": joined(texts, predicted),
+        "words": texts,
+        "reference_labels": labels,
         "labels": predicted,
     }

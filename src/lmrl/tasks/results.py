@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
-from lmrl.metrics.report import Table
+from lmrl.metrics.report import Figures, Table
 
 
 @dataclass(frozen=True)
 class Results:
-    figures: dict[str, float | str]
+    figures: Figures
     tables: list[Table] = field(default_factory=list)
     predictions: list[dict[str, Any]] = field(default_factory=list)
     """The rows of `predictions.jsonl`, in input order."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lmrl.decoding.fudge import FudgeProcessor
 from lmrl.errors import require
 from lmrl.metrics.distinct import distinct_ngrams
+from lmrl.metrics.report import Figures
 from lmrl.models.loading import ModelSpec
 from lmrl.models.policy import Policy
 from lmrl.objectives.rollouts import Samples
@@ -65,8 +66,8 @@ class SteeringMetric:
             map(Measured, texts, verdicts, negative_log_likelihoods(reader, contexts, tokens), map(len, tokens))
         )
 
-    def summarize(self, samples: Sequence[Measured]) -> dict[str, float | str]:
-        figures: dict[str, float | str] = {}
+    def summarize(self, samples: Sequence[Measured]) -> Figures:
+        figures: Figures = {}
         if self.judge:
             rate = 100 * fmean(bool(sample.has_attribute) for sample in samples)
             figures |= {"attribute_rate": rate, "attribute_judge": self.judge}

@@ -1,6 +1,7 @@
 """Prompt templates, such as `"summarize: {prompt}\\n"`. Each field names a column of the row."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from string import Formatter
 
 from lmrl.errors import UserError, suggest
@@ -35,6 +36,7 @@ def fill(template: str, row: Mapping[str, object]) -> str:
     return "".join(pieces)
 
 
+@lru_cache
 def _parse(template: str) -> list[tuple[str, str | None]]:
     try:
         return [(text, name) for text, name, _, _ in Formatter().parse(template)]

@@ -16,7 +16,7 @@ from lmrl.metrics.plans import PlanMetric, parse_references
 from lmrl.metrics.report import Metric
 from lmrl.models.loading import ModelSpec
 from lmrl.models.trained_tokenizer import EMBEDDING_LR_SCALE
-from lmrl.models.usage import Task, Usage
+from lmrl.models.usage import TaskName, Usage
 from lmrl.objectives.base import Objective
 from lmrl.objectives.ce import CrossEntropy
 from lmrl.objectives.rollouts import RolloutSampler
@@ -30,7 +30,6 @@ from lmrl.runs.config import Config
 from lmrl.runs.defaults import with_model_defaults, without_supervision
 from lmrl.tasks.evaluation import Evaluator
 from lmrl.tasks.language_model import LanguageModelTask
-from lmrl.tasks.steering import SteeringMetric
 from lmrl.text.plans import are_plans
 
 log = logging.getLogger(__name__)
@@ -61,15 +60,17 @@ def assemble(config: Config, evaluated: str | None, whole_file: bool, given: Col
     if config["optimizer"]["embedding_lr_scale"] is None:
         config["optimizer"]["embedding_lr_scale"] = EMBEDDING_LR_SCALE if own_vocabulary or trains_tokenizer else 1
 
-    def task_parts() -> dict[str, Any]:
-        decoding, rollout = _decodings(config, own_decoding)
-        evaluator = _evaluator(config, data, task, decoding, rollout, steering, processor, evaluated)
-        if evaluated:
-            return {"evaluator": evaluator, "objective": CrossEntropy()}
-        objective = _objective(config, data, evaluator, rollout, processor)
-        return {"evaluator": evaluator, "objective": objective, "optimization": optimization(config)}
-
-    parts = task_parts()
+    metrics = _metrics(config, data, task)
+    reward = checked_reward(config, data) if rewarded else None
+    require(
+        not (steering and data.kind == "text"),
+        "Steering needs prompts, and the data is plain text. Set data.text_is_prompt=true.",
+    )
+    if not evaluated:  # To check the settings. The objective waits for the data's lengths.
+        _objective(config, data, reward, _decodings(config, own_decoding)[1], processor)
+        if processor and data.kind == "pairs":
+            log.info("The model learns from its own steered samples. The data's completions only measure it.")
+    optimizing = None if evaluated else optimization(config)
     require(
         not (spec.seq2seq and data.kind == "text"),
         f"{data.path} is plain text, and a seq2seq model needs sources with targets. "
@@ -80,11 +81,22 @@ def assemble(config: Config, evaluated: str | None, whole_file: bool, given: Col
     if isinstance(processor, FudgeProcessor):
         processor.require_vocabulary(policy.codec.tokenizer)
     data.tokenize(policy.codec)
-    if not evaluated and _make_room(config, own_decoding, data):
-        parts = task_parts()
-    decoded = asdict(parts["evaluator"].decoding) if data.kind != "text" else {}
+    if not evaluated:
+        _make_room(config, own_decoding, data)
+
+    decoding, rollout = _decodings(config, own_decoding)
+    objective = CrossEntropy() if evaluated else _objective(config, data, reward, rollout, processor)
+    evaluator = Evaluator(
+        None if data.kind == "text" else decoding,
+        metrics,
+        RolloutSampler(decoding if evaluated and steering else rollout, reward, config["seed"]) if reward else None,
+        config["seed"],
+        steering,
+        [processor] if processor and evaluated else [],  # In training it steers what is learnt, not what is measured.
+    )
+    decoded = asdict(evaluator.decoding) if evaluator.decoding else {}
     usage = Usage(data.prompt_template, decoded, data.max_prompt_tokens, data.source_lang, data.target_lang)
-    return Assembly(data, LanguageModelTask(policy, usage=usage, **parts))
+    return Assembly(data, LanguageModelTask(policy, objective, evaluator, usage, optimizing))
 
 
 def _decodings(config: Config, own: dict[str, Any]) -> tuple[Decoding, Decoding]:
@@ -95,38 +107,14 @@ def _decodings(config: Config, own: dict[str, Any]) -> tuple[Decoding, Decoding]
         return decoding, Decoding().updated(**config["rollout"])
 
 
-def _make_room(config: Config, own: dict[str, Any], data: TextDataModule) -> bool:
+def _make_room(config: Config, own: dict[str, Any], data: TextDataModule) -> None:
     """Where nobody set `max_new_tokens`, raise it until the longest training completion could be written."""
-    if data.kind != "pairs" or data.longest_completion <= Decoding.max_new_tokens:
-        return False
-    for key in ("rollout",) if "max_new_tokens" in own else ("rollout", "decoding"):
-        config[key]["max_new_tokens"] = config[key]["max_new_tokens"] or data.longest_completion
-    return True
+    if data.kind == "pairs" and data.longest_completion > Decoding.max_new_tokens:
+        for key in ("rollout",) if "max_new_tokens" in own else ("rollout", "decoding"):
+            config[key]["max_new_tokens"] = config[key]["max_new_tokens"] or data.longest_completion
 
 
-def _evaluator(
-    config: Config,
-    data: TextDataModule,
-    task: Task | None,
-    decoding: Decoding,
-    rollout: Decoding,
-    steering: SteeringMetric | None,
-    processor: Processor | None,
-    evaluated: str | None,
-) -> Evaluator:
-    """In training the processor steers the samples that are learnt, so the model is measured without it."""
-    metrics = _metrics(config, data, task)
-    require(
-        not (steering and data.kind == "text"),
-        "Steering needs prompts, and the data is plain text. Set data.text_is_prompt=true.",
-    )
-    drawn = decoding if evaluated and steering else rollout
-    rollouts = RolloutSampler(drawn, checked_reward(config, data), config["seed"]) if config["reward"] else None
-    processors = [processor] if processor and evaluated else []
-    return Evaluator(decoding if data.kind != "text" else None, metrics, rollouts, config["seed"], steering, processors)
-
-
-def _metrics(config: Config, data: TextDataModule, task: Task | None) -> list[Metric]:
+def _metrics(config: Config, data: TextDataModule, task: TaskName | None) -> list[Metric]:
     references = _some_references(data)
     usual = "bleu" if task == "translation" else "plan" if are_plans(references) else "rouge"
     names = [name for name in metric_names(config) if name != "steering" and (references or name != "auto")]
@@ -161,13 +149,11 @@ def _require_plans(data: TextDataModule) -> None:
 
 
 def _objective(
-    config: Config, data: TextDataModule, evaluator: Evaluator, rollout: Decoding, processor: Processor | None
+    config: Config, data: TextDataModule, reward: Reward | None, rollout: Decoding, processor: Processor | None
 ) -> Objective:
-    offered = {"rollout": rollout, "seed": config["seed"], "reward": evaluator.rollouts and evaluator.rollouts.reward}
+    offered = {"rollout": rollout, "seed": config["seed"], "reward": reward}
     objective: Objective = build("loss", config["loss"], processors=[processor] if processor else [], **offered)
     require(isinstance(objective, Objective), "loss._target_ must name a subclass of lmrl.objectives.base.Objective.")
     if reason := objective.needs_completions():
         data.require_completions(reason)
-    if processor and data.kind == "pairs":
-        log.info("The model learns from its own steered samples. The data's completions only measure it.")
     return objective

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from lmrl.errors import UserError, suggest
-from lmrl.metrics.report import LOWER_IS_BETTER, Table
+from lmrl.metrics.report import LOWER_IS_BETTER, Figures, Table
 from lmrl.runs.folder import replacing
-from lmrl.runs.report_tables import Figures
-from lmrl.runs.sweep_folder import Job
-from lmrl.runs.sweep_plan import Ranking
+from lmrl.runs.sweeps.folder import Job
+from lmrl.runs.sweeps.plan import Ranking
 
 Entry = tuple[Job, Figures]
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lmrl.data.grammar import Draw
+from lmrl.data.samples.grammar import Draw
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The small template language in which the bundled samples are written.
 
-A grammar is a TOML file under `samples/`. In its templates:
+A grammar is a TOML file in this folder. In its templates:
 
 - `(put*3|place|)` is a choice, here of "put" three times in five. A list of templates is an even choice.
 - `{target}` is a slot. It is drawn once for a row, so every mention of it agrees.
@@ -59,7 +59,7 @@ class Draw:
 def generate(
     name: str, make_row: Callable[[Draw], Row], unique: str, sizes: Mapping[str, int], seed: int
 ) -> dict[str, list[Row]]:
-    """Splits of the given sizes from the grammar `samples/NAME.toml`.
+    """Splits of the given sizes from the grammar `NAME.toml`.
 
     No two rows have the same `unique` column, even without its case, spaces and punctuation.
     """
@@ -80,7 +80,7 @@ def sentence(text: str) -> str:
 
 
 def _draws(name: str, random: Random) -> Iterator[Draw]:
-    grammar = tomllib.loads((files("lmrl.data") / "samples" / f"{name}.toml").read_text(encoding="utf-8"))
+    grammar = tomllib.loads((files("lmrl.data.samples") / f"{name}.toml").read_text(encoding="utf-8"))
     kinds = [slots for kind in grammar["kinds"] for slots in [grammar["slots"] | kind] * kind["share"]]
     while True:
         yield Draw(kinds[int(random.random() * len(kinds))], grammar["things"], random)

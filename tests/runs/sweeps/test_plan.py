@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from lmrl.errors import UserError
 from lmrl.runs.config import compose
-from lmrl.runs.sweep_plan import examples, is_sweep, read_plan
+from lmrl.runs.sweeps.plan import examples, is_sweep, read_plan
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "src" / "lmrl").glob("*.py"))]
 COMMAND = re.compile(r"^ *(?:python -m lmrl\.|lmrl )(train|evaluate) (.*=.*)", re.M)
 LINES = [match for page in PAGES for match in COMMAND.findall(page.read_text().replace("\\\n", " "))]

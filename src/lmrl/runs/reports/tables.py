@@ -6,11 +6,9 @@ from typing import Any
 from rich import box
 from rich.table import Table as TerminalTable
 
-from lmrl.metrics.report import Table
+from lmrl.metrics.report import Figures, Table
 from lmrl.runs.console import results as console
 from lmrl.runs.console import spelled_out
-
-Figures = Mapping[str, float | str]
 
 LONGEST_CELL = 400
 STAGE_TITLES = {"warm_start": "After the warm start", "test": "Test", "val": "Validation"}

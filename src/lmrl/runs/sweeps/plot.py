@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lmrl.runs.folder import replacing
-from lmrl.runs.sweep_ranking import Entry
+from lmrl.runs.sweeps.ranking import Entry
 
 SEED = "seed"
 LOGARITHMIC_FROM = 10

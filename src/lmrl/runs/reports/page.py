@@ -1,6 +1,5 @@
 """`report.html`: a run on one page, which needs no network and runs no script."""
 
-import json
 import math
 import shlex
 from collections import defaultdict
@@ -8,15 +7,14 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lmrl.metrics.report import Table
-from lmrl.runs import charts
+from lmrl.metrics.report import Figures, Table
 from lmrl.runs.config import Config
-from lmrl.runs.folder import RunFolder, replacing
+from lmrl.runs.folder import RunFolder, read_config, read_figures, read_provenance, replacing
 from lmrl.runs.history import read_history
-from lmrl.runs.report_tables import STAGE_TITLES, Figures, figure, figure_table, is_detail, number
+from lmrl.runs.reports import charts
+from lmrl.runs.reports.tables import STAGE_TITLES, figure, figure_table, is_detail, number
 from lmrl.tasks.results import Results, sample_table
 
 SAMPLES_SHOWN = 24
@@ -32,16 +30,12 @@ _WIDE_RANGING = ("perplexity", "grad_norm")
 
 def write_report(folder: RunFolder, stages: Mapping[str, Results]) -> None:
     """From the folder's files, and from the results of the stages to compare, of which the last is the final one."""
-    config_text = (folder.path / "config.yaml").read_text(encoding="utf-8")
-    config = yaml.safe_load(config_text)
-    provenance = json.loads((folder.path / "provenance.json").read_bytes())
-    final = folder.path / "metrics.json"  # A run that has stopped has none.
-    metrics = json.loads(final.read_bytes()) if final.exists() else {}
+    config, provenance, metrics = read_config(folder.path), read_provenance(folder.path), read_figures(folder.path)
     series = _series(folder)
     steps = max((int(points[-1][0]) for points in series.values()), default=0)
     curves = _charts(series, steps)
     main = [title for name in _MAIN_CURVES for title in curves if title.rpartition("/")[2] == name]
-    environment = Environment(loader=PackageLoader("lmrl.runs"), autoescape=True, undefined=StrictUndefined)
+    environment = Environment(loader=PackageLoader("lmrl.runs.reports"), autoescape=True, undefined=StrictUndefined)
     environment.filters["number"] = number
     environment.tests["confusion"] = _is_confusion
     page = environment.get_template("report.html").render(
@@ -54,7 +48,7 @@ def write_report(folder: RunFolder, stages: Mapping[str, Results]) -> None:
         other_charts=curves,
         warm_steps=min(config.get("loss", {}).get("warm_start_steps") or 0, steps),
         frame=charts,
-        config=config_text,
+        config=(folder.path / "config.yaml").read_text(encoding="utf-8"),
         provenance=provenance,
     )
     with replacing(folder.path / "report.html") as draft:

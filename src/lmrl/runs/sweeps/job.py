@@ -14,9 +14,9 @@ from hydra.core.hydra_config import HydraConfig
 
 from lmrl.errors import UserError, require
 from lmrl.runs.folder import is_first_process
-from lmrl.runs.sweep_folder import Job, SweepFolder
-from lmrl.runs.sweep_plan import Plan
-from lmrl.runs.sweep_ranking import choose_metric, is_maximized, numeric_names
+from lmrl.runs.sweeps.folder import Job, SweepFolder
+from lmrl.runs.sweeps.plan import Plan
+from lmrl.runs.sweeps.ranking import choose_metric, is_maximized, numeric_names
 
 POLL_SECONDS = 0.2
 

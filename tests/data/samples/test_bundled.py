@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lmrl.data.bundled import NAMES, load_sample
+from lmrl.data.samples.bundled import NAMES, load_sample
 from lmrl.errors import UserError
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from lmrl.errors import UserError, require
-from lmrl.runs.folder import replacing
-from lmrl.runs.report_tables import Figures
+from lmrl.metrics.report import Figures
+from lmrl.runs.folder import read_figures, replacing
 
 FORMAT_VERSION = 1
 """Of the sweep's own files. Each job's run folder has its own."""
@@ -73,8 +73,7 @@ class SweepFolder:
         _write(self.path / "jobs" / f"{job.number}.json", asdict(job))
 
     def figures(self, job: Job) -> Figures:
-        file = self.path / job.folder / "metrics.json"
-        return json.loads(file.read_bytes()) if job.status == "done" and file.is_file() else {}
+        return read_figures(self.path / job.folder) if job.status == "done" else {}
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -4,15 +4,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
+from lmrl.metrics.report import Figures
 from lmrl.runs.folder import RunFolder, replacing
-from lmrl.runs.report import write_report
-from lmrl.runs.report_tables import Figures, figure_table, show_table
+from lmrl.runs.reports.page import write_report
+from lmrl.runs.reports.tables import figure_table, show_table
 from lmrl.tasks.results import Results, sample_table
 
 SAMPLES_SHOWN = 3
 
 
-def flat_figures(results: Mapping[str, Results]) -> dict[str, float | str]:
+def flat_figures(results: Mapping[str, Results]) -> Figures:
     return {f"{stage}/{name}": value for stage, result in results.items() for name, value in result.figures.items()}
 
 

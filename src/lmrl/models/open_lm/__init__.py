@@ -9,8 +9,8 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from lmrl.errors import UserError, require
-from lmrl.models.open_lm_convert import convert
-from lmrl.models.open_lm_params import read_architecture
+from lmrl.models.open_lm.convert import convert
+from lmrl.models.open_lm.params import read_architecture
 
 TOKENIZER = "EleutherAI/pythia-70m"  # GPT-NeoX's
 

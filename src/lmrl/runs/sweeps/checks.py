@@ -7,7 +7,7 @@ from pathlib import Path
 from lmrl.errors import require
 from lmrl.runs.building import resolve
 from lmrl.runs.config import Config
-from lmrl.runs.sweep_plan import Plan
+from lmrl.runs.sweeps.plan import Plan
 from lmrl.schema import checked
 
 

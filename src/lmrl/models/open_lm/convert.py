@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers import LlamaForCausalLM, OlmoeForCausalLM, PreTrainedModel, StableLmForCausalLM
 
-from lmrl.models.open_lm_params import NORMS, ROTARY_BASE, Architecture
-from lmrl.models.open_lm_qk_norm import QkNormStableLmForCausalLM
+from lmrl.models.open_lm.params import NORMS, ROTARY_BASE, Architecture
+from lmrl.models.open_lm.qk_norm import QkNormStableLmForCausalLM
 
 NORM_EPS = 1e-5  # OpenLM's, for every kind of norm
 END_OF_TEXT = 0  # in GPT-NeoX's tokenizer

@@ -1,9 +1,9 @@
-"""Generated household tasks in ALFRED's notation, and about as hard. The world is `samples/household.toml`."""
+"""Generated household tasks in ALFRED's notation, and about as hard. The world is `household.toml`."""
 
 import re
 from functools import cache
 
-from lmrl.data.grammar import Draw, Row, generate, sentence
+from lmrl.data.samples.grammar import Draw, Row, generate, sentence
 from lmrl.text.plans import Step, format_plan
 
 SIZES = {"train": 8000, "val": 500, "test": 1000}

@@ -1,4 +1,4 @@
-"""The process in which Hydra's sweeper and launcher run: `python -m lmrl.runs.sweep_launch FOLDER`.
+"""The process in which Hydra's sweeper and launcher run: `python -m lmrl.runs.sweeps.launch FOLDER`.
 
 It has a session of its own, since Ctrl-C would make joblib kill jobs as they save. It stops the sweep when its
 standard input closes, so also when the command that started it is killed.
@@ -15,10 +15,10 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 
 from lmrl.errors import UserError
-from lmrl.runs.sweep_folder import SweepFolder
-from lmrl.runs.sweep_job import JobRunner, SearchEnded
-from lmrl.runs.sweep_plan import Plan, read_plan
-from lmrl.runs.sweep_ranking import is_maximized
+from lmrl.runs.sweeps.folder import SweepFolder
+from lmrl.runs.sweeps.job import JobRunner, SearchEnded
+from lmrl.runs.sweeps.plan import Plan, read_plan
+from lmrl.runs.sweeps.ranking import is_maximized
 
 MINUTES_IN_A_YEAR = 365 * 24 * 60
 _SETTINGS = (

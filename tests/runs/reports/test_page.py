@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lmrl.metrics.report import Table
-from lmrl.runs import charts
 from lmrl.runs.config import compose
 from lmrl.runs.folder import RunFolder
-from lmrl.runs.report import write_report
-from lmrl.runs.report_tables import figure_table, show_table
+from lmrl.runs.reports import charts
+from lmrl.runs.reports.page import write_report
+from lmrl.runs.reports.tables import figure_table, show_table
 from lmrl.tasks.results import Results, sample_table
 
 MARKUP = '</dd></pre><script>alert(1)</script><img src="x"> {{ 7 * 7 }} &lt; 中文'

@@ -11,13 +11,13 @@ from typing import IO
 from lmrl.errors import UserError, require
 from lmrl.runs.config import Config
 from lmrl.runs.folder import fresh_folder
-from lmrl.runs.report_tables import show_table
+from lmrl.runs.reports.tables import show_table
 from lmrl.runs.stopping import handling, resuming
-from lmrl.runs.sweep_checks import check_jobs
-from lmrl.runs.sweep_folder import Job, SweepFolder
-from lmrl.runs.sweep_plan import Plan, Ranking, read_plan
-from lmrl.runs.sweep_plot import draw, save
-from lmrl.runs.sweep_ranking import choose_metric, full_name, numeric_names, ranked_table, write_csv
+from lmrl.runs.sweeps.checks import check_jobs
+from lmrl.runs.sweeps.folder import Job, SweepFolder
+from lmrl.runs.sweeps.plan import Plan, Ranking, read_plan
+from lmrl.runs.sweeps.plot import draw, save
+from lmrl.runs.sweeps.ranking import choose_metric, full_name, numeric_names, ranked_table, write_csv
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def _launch(sweep: SweepFolder, lock: IO[str]) -> tuple[int, int]:
     """Wait for the jobs. Returns the signal that stopped them, or 0, and the launcher's exit status."""
     received: list[int] = []
     launcher = subprocess.Popen(
-        [sys.executable, "-m", "lmrl.runs.sweep_launch", str(sweep.path)],
+        [sys.executable, "-m", "lmrl.runs.sweeps.launch", str(sweep.path)],
         stdin=subprocess.PIPE,
         stdout=sys.__stderr__,
         pass_fds=[lock.fileno()],

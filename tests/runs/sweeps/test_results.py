@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lmrl.runs.sweep_folder import Job
-from lmrl.runs.sweep_plan import Ranking
-from lmrl.runs.sweep_plot import draw, save
-from lmrl.runs.sweep_ranking import choose_metric, ranked_table, write_csv
+from lmrl.runs.sweeps.folder import Job
+from lmrl.runs.sweeps.plan import Ranking
+from lmrl.runs.sweeps.plot import draw, save
+from lmrl.runs.sweeps.ranking import choose_metric, ranked_table, write_csv
 
 
 def entries(*jobs):

@@ -5,7 +5,7 @@ from statistics import mean
 
 import pytest
 
-from lmrl.data.household import household_tasks
+from lmrl.data.samples.household import household_tasks
 from lmrl.text.plans import parse_plan
 
 TREATMENTS = {"HeatObject", "CoolObject", "CleanObject", "ToggleObject"}

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cache
 
-from lmrl.data.grammar import Draw, Row, generate, sentence
-from lmrl.data.household import household_tasks
+from lmrl.data.samples.grammar import Draw, Row, generate, sentence
+from lmrl.data.samples.household import household_tasks
 from lmrl.errors import require
 
 NAMES = ("household", "summaries", "translation", "openings", "reviews", "talks_en", "talks_zh")

@@ -1,0 +1,1 @@
+"""The bundled samples: their grammars, and the code that draws rows from them."""

@@ -1,0 +1,1 @@
+"""Results for people to read: `report.html`, and tables in the terminal."""
