@@ -18,8 +18,8 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from lmrl.data.bundled import load_sample
-from lmrl.data.grammar import Row
+from lmrl.data.samples.bundled import load_sample
+from lmrl.data.samples.grammar import Row
 
 NEIGHBOURS = 10
 SHARPNESS = 4  # A neighbour's vote is its cosine similarity to this power.

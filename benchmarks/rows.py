@@ -1,6 +1,6 @@
 """The rows of the table."""
 
-from benchmarks import inputs, rows_fudge, rows_punctuation, rows_teacher_forced
+from benchmarks import inputs, rows_commands, rows_fudge, rows_punctuation, rows_teacher_forced
 from benchmarks.row import Line, Row
 
 
@@ -93,14 +93,7 @@ ROWS = {
         {"lmrl": "benchmarks.scoring:rouge_lmrl", "rouge-score": "benchmarks.scoring:rouge_score"},
         [Line("ROUGE-1, 2 and L with stemming, cold cache", "rouge-score", 5, unit="pairs/s", same="values")],
     ),
-    "startup": Row(
-        (inputs.BART_SUMMARIES, inputs.HIGHLIGHTS),
-        {"lmrl help": "benchmarks.scoring:startup_help", "lmrl score": "benchmarks.scoring:startup_score"},
-        [
-            Line("`lmrl train --help`", side="lmrl help"),
-            Line("`lmrl score`, ROUGE of 100 summaries", side="lmrl score"),
-        ],
-    ),
+    **rows_commands.ROWS,
 }
 
 AT_SCALE = ("reinforce_open", "ce", "sampling")

@@ -1,11 +1,9 @@
-"""The rows that need no model: ROUGE, and start-up."""
+"""The rows of ROUGE."""
 
-import subprocess
-import sys
 from statistics import fmean
 
 from benchmarks import inputs
-from benchmarks.harness import REPEATS, Bench, Cases, repeated
+from benchmarks.harness import Bench, Cases, repeated
 from lmrl.metrics.words import _stemmed
 from lmrl.rewards.overlap import RougeReward
 
@@ -35,19 +33,3 @@ def rouge_score(bench: Bench) -> Cases:
         return [round(fmean(kind.fmeasure for kind in kinds), DIGITS) for kinds in scores]
 
     return {"": repeated(score, inputs.rouge(bench))}
-
-
-def startup_help(bench: Bench) -> Cases:
-    return _command(bench, "train", "--help")
-
-
-def startup_score(bench: Bench) -> Cases:
-    files = f"predictions={bench.data / inputs.BART_SUMMARIES}", f"references={bench.data / inputs.HIGHLIGHTS}"
-    return _command(bench, "score", "metric=rouge", *files)
-
-
-def _command(bench: Bench, *words: str) -> Cases:
-    def run(command: list[str]) -> list[str]:
-        return subprocess.check_output(command, text=True).splitlines()
-
-    return {"": repeated(run, [[sys.executable, "-m", "lmrl", *words]] * (1 + bench.size(REPEATS, 1)))}

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import lmrl
-from lmrl.data.bundled import load_sample
+from lmrl.data.samples.bundled import load_sample
 from lmrl.metrics.bootstrap import bootstrap_interval
 from lmrl.models.loading import ModelSpec
 from lmrl.models.policy import Policy

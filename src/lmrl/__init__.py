@@ -6,6 +6,8 @@ The names here load on first use, so that `import lmrl`, `--help` and `lmrl.scor
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from lmrl.imports import quick_imports
+
 if TYPE_CHECKING:
     from lmrl.decoding.fudge import FudgeProcessor
     from lmrl.decoding.rows import Completion
@@ -31,4 +33,5 @@ __all__ = ["Completion", "FudgeProcessor", "LanguageModel", "Punctuator", "UserE
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'lmrl' has no attribute '{name}'")
-    return getattr(import_module(f"lmrl.{_HOMES[name]}"), name)
+    with quick_imports():
+        return getattr(import_module(f"lmrl.{_HOMES[name]}"), name)

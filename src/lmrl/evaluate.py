@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from lmrl.imports import quick_imports
 from lmrl.metrics.report import Figures
 from lmrl.runs.command import run_command
 from lmrl.runs.config import Config, compose
@@ -27,7 +28,8 @@ def evaluate(overrides: Sequence[str]) -> Figures:
     config = compose("evaluate", overrides, stored := _stored(overrides))
     folder = RunFolder(config["run_dir"], "evaluate")
     folder.check_free()
-    from lmrl.runs import jobs  # Only now, so that a mistyped key does not wait for torch.
+    with quick_imports():  # Only now, so that a mistyped key does not wait for torch.
+        from lmrl.runs import jobs
 
     # A single file is all test data, unless the run was trained on it: then only its held-out part is.
     path, trained_on = config["data"]["path"], stored and stored["data"]["path"]

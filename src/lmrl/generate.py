@@ -25,6 +25,7 @@ from lmrl.data.columns import Row, with_plain_names
 from lmrl.data.files import PROMPTS, read_texts
 from lmrl.decoding.options import Decoding
 from lmrl.errors import require
+from lmrl.imports import quick_imports
 from lmrl.runs.building import blaming, build
 from lmrl.runs.command import run_command
 from lmrl.runs.config import Config, compose
@@ -91,8 +92,9 @@ def _rows(config: Config) -> Iterator[Row]:
 
 
 def _load(config: Config) -> "LanguageModel":
-    from lmrl.language_model import load  # Only now, so that a mistake does not wait for torch.
-    from lmrl.runs.quiet import quiet_libraries
+    with quick_imports():  # Only now, so that a mistake does not wait for torch.
+        from lmrl.language_model import load
+        from lmrl.runs.quiet import quiet_libraries
 
     quiet_libraries()
     usage = {key: value for key, value in config["data"].items() if value is not None and value != "auto"}

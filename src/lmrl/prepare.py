@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lmrl.errors import require, suggest
+from lmrl.runs.building import build
 from lmrl.runs.command import run_command
 from lmrl.runs.config import Config, compose
 
@@ -37,8 +38,6 @@ def _alfred(config: Config, output: Path) -> None:
 def _tokenizer(config: Config, output: Path) -> None:
     taken = sorted(output.glob("tokenizer*"))
     require(not taken, f"{output} already holds a tokenizer, which is never overwritten. Choose another output.")
-    from lmrl.runs.building import build
-
     data = build("data", config["data"], path=config["input"])
     data.load()
     tokenizer = build("tokenizer", config["tokenizer"], texts=data.texts())

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from lmrl.data.readers import extension, is_table, read_lines
 from lmrl.errors import require
+from lmrl.imports import quick_imports
 from lmrl.runs.command import run_command
 from lmrl.runs.config import compose
 from lmrl.runs.streams import open_output, until_a_pause, unused_path
@@ -51,8 +52,9 @@ def punctuate(overrides: Sequence[str]) -> None:
 
 
 def _load(name: str, device: str | None, **sizes: Any) -> "Punctuator":
-    from lmrl.punctuator import load_punctuator  # Only now, so that a mistake does not wait for torch.
-    from lmrl.runs.quiet import quiet_libraries
+    with quick_imports():  # Only now, so that a mistake does not wait for torch.
+        from lmrl.punctuator import load_punctuator
+        from lmrl.runs.quiet import quiet_libraries
 
     quiet_libraries()
     return load_punctuator(name, device, **sizes)

@@ -10,7 +10,6 @@ import torch
 
 from lmrl.errors import require
 from lmrl.models.linear import pack_for_life
-from lmrl.models.memory import keep_freed_memory
 from lmrl.models.pieces import Window
 from lmrl.models.placing import usable_device
 from lmrl.models.punctuation import MarkClassifier
@@ -41,7 +40,6 @@ class Punctuator:
         self._any = range(len(classifier.labels))
         self._final = [number for number, label in enumerate(classifier.labels) if ends_sentence(label)]
         pack_for_life(classifier.model.eval(), self)
-        keep_freed_memory()
 
     def punctuate(self, texts: str | Iterable[str], *, capitalize: bool = True) -> list[str]:
         """One text out for each text in. Each line of a text is read on its own, and ends with a sentence mark."""

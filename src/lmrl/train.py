@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lmrl.errors import require
+from lmrl.imports import quick_imports
 from lmrl.metrics.report import Figures
 from lmrl.runs.command import run_command
 from lmrl.runs.config import Config, compose
@@ -36,7 +37,8 @@ def fit(overrides: Sequence[str]) -> Figures:
     folder = RunFolder(run_dir, parse(overrides).get("experiment", "train"), resume)
     folder.check_free()
     show_logs()
-    from lmrl.runs import jobs  # Only now, so that a mistyped key does not wait for torch.
+    with quick_imports():  # Only now, so that a mistyped key does not wait for torch.
+        from lmrl.runs import jobs
 
     return jobs.train(config, folder, ["train", *overrides])
 

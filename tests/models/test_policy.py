@@ -120,3 +120,17 @@ def test_decoding_has_no_dropout_and_leaves_the_model_training():
     expected = written(policy, [SHORT], max_new_tokens=8)
     assert written(policy.train(), [SHORT], max_new_tokens=8) == expected
     assert policy.model.training
+
+
+def test_a_remembered_source_is_encoded_once_and_forgotten_after(monkeypatch):
+    monkeypatch.setattr("lmrl.models.seq2seq.CPU_ENCODED_AT_ONCE", 45)
+    (policy, plain), encoded = tiny_pair("t5"), []
+    assert_reads_as_plain(policy, plain)
+    alone = written(policy, [SHORT, LONG], temperature=0, max_new_tokens=4)
+    policy.model.get_encoder().register_forward_hook(lambda _, __, out: encoded.append(len(out.last_hidden_state)))
+    with torch.no_grad(), policy.remembering_prompts():
+        policy.read(PROMPTS, COMPLETIONS)
+        assert written(policy, [SHORT, LONG], temperature=0, max_new_tokens=4) == alone
+    assert encoded == [1, 3]
+    policy.read([SHORT], [[EOS]])
+    assert encoded == [1, 3, 1]

@@ -19,7 +19,7 @@ from lmrl.models.linear import packed
 from lmrl.models.policy import Policy
 
 BATCH_TOKENS = 20_000
-"""The most that rows × (prompt + new tokens) may come to."""
+"""The most that rows × (prompt + new tokens) may come to. An encoder's source counts once for all its rows."""
 FREE_ROWS = 8
 """A pass costs about as much, whatever it holds, as this many more tokens in it would. A right guess saves that."""
 

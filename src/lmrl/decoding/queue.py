@@ -24,15 +24,11 @@ class Queue:
         """First rows for as many waiting prompts as fit beside these, even if all fork and run to their limits."""
         if rows and not self._cache.ragged:
             return []
-        running = {row.request for row in rows}
-        count = sum(map(self._most_rows, running))
-        longest = max((len(request.prompt) + request.limit for request in running), default=0)
+        requests = list({row.request for row in rows})
         admitted: list[Row] = []
         while self._waiting or self._read_ahead():
-            request = self._waiting[-1]
-            count += self._most_rows(request)
-            longest = max(longest, len(request.prompt) + request.limit)
-            full = count > MOST_ROWS or count * longest > self._batch_tokens
+            requests.append(request := self._waiting[-1])
+            full = not self._fit(requests)
             if (full and (rows or admitted)) or (admitted and not self._may_share(request, admitted[0].request)):
                 break
             admitted.append(Row(self._waiting.pop(), list(request.samples)))
@@ -42,6 +38,14 @@ class Queue:
         """The completions of each prompt that is done, and has none unfinished before it."""
         while self._in_order and all(request.done for request in self._in_order[0]):
             yield [request.completions[sample] for request in self._in_order.popleft() for sample in request.samples]
+
+    def _fit(self, requests: list[Request]) -> bool:
+        rows = sum(map(self._most_rows, requests))
+        if self._cache.shares_prompts:
+            tokens = len(requests) * max(len(r.prompt) for r in requests) + rows * max(r.limit for r in requests)
+        else:
+            tokens = rows * max(len(r.prompt) + r.limit for r in requests)
+        return rows <= MOST_ROWS and tokens <= self._batch_tokens
 
     def _may_share(self, one: Request, other: Request) -> bool:
         """Rows that move in step need one limit, or the padding of the shorter would take it past the context."""

@@ -9,9 +9,12 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.integrations.sdpa_attention import create_position_bias_mask, sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
+
+from lmrl.models.dropout import drop
 
 NAME = "lmrl"
 
@@ -19,6 +22,31 @@ NAME = "lmrl"
 class Layout(Protocol):
     def attend(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tensor:
         """(batch, heads, tokens, width) in, and (batch, tokens, heads, width) out."""
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None = None,
+    *,
+    dropout_p: float = 0.0,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """torch's `scaled_dot_product_attention`, under an additive mask."""
+    if not _fused_is_slow(query, dropout_p):
+        return scaled_dot_product_attention(query, key, value, bias, dropout_p, scale=scale, enable_gqa=enable_gqa)
+    if enable_gqa:
+        key, value = (states.repeat_interleave(query.shape[1] // key.shape[1], 1) for states in (key, value))
+    scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.mT
+    weights = (scores if bias is None else scores + bias).softmax(-1).to(value.dtype)
+    return (drop(weights, dropout_p) if dropout_p else weights) @ value
+
+
+def _fused_is_slow(query: Tensor, dropout: float) -> bool:
+    """A CPU has no fused kernel with dropout, and a slow one for gradients in bf16."""
+    return query.is_cpu and bool(dropout or (query.requires_grad and torch.is_autocast_enabled("cpu")))
 
 
 def use_layouts(model: PreTrainedModel) -> None:
@@ -49,11 +77,17 @@ def _attend(
     layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, attention_mask: Tensor | None, **kwargs: Any
 ) -> tuple[Tensor, None]:
     layout: Layout | None = getattr(attention_mask, "layout_of_tokens", None)
-    if layout is None:
-        return sdpa_attention_forward(layer, query, key, value, attention_mask, **kwargs)
     grouped = query.shape[1] != key.shape[1]
     options = {"dropout_p": kwargs.get("dropout", 0.0), "scale": kwargs.get("scaling"), "enable_gqa": grouped}
-    return layout.attend(layer, query, key, value, **options), None
+    if layout is not None:
+        return layout.attend(layer, query, key, value, **options), None
+    if not _fused_is_slow(query, options["dropout_p"]):
+        return sdpa_attention_forward(layer, query, key, value, attention_mask, **kwargs)
+    positions, causal = kwargs.get("position_bias"), kwargs.get("is_causal")
+    causal = query.shape[2] > 1 and (getattr(layer, "is_causal", True) if causal is None else causal)
+    positions = query.new_zeros(()) if positions is None else positions
+    bias = create_position_bias_mask(positions, attention_mask, causal, query, key)
+    return attention(query, key, value, bias, **options).transpose(1, 2).contiguous(), None
 
 
 AttentionInterface.register(NAME, _attend)

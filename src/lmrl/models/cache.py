@@ -24,6 +24,8 @@ class Cache(Protocol):
     """Whether prompts may join running rows, and rows may read drafts. If not, all rows move in step."""
     mixes_lengths: bool
     """Whether prompts of different lengths may start together."""
+    shares_prompts: bool
+    """Whether the rows of a prompt hold one copy of it."""
 
     def step(self, feeds: Sequence[Feed]) -> Tensor:
         """The wanted logits, row after row. Shape: (wanted in all, vocabulary)."""

@@ -59,6 +59,7 @@ class PaddedCache:
     """Left-padded rows that move in step, over the model's own cache. A model without one reads them again."""
 
     ragged = False
+    shares_prompts = False
 
     def __init__(self, model: PreTrainedModel) -> None:
         self._model = model

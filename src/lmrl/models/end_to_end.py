@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
-from lmrl.models.attention import NAME, as_mask, use_layouts
+from lmrl.models.attention import NAME, as_mask, attention, use_layouts
 
 _FROM_ZERO = ("bert", "distilbert", "ernie")
 _AFTER_PADDING = ("roberta", "xlm-roberta")
@@ -26,7 +26,7 @@ class EndToEnd:
         outputs = []
         for run, *parts in zip(self._runs, *(each[0].split(sizes, 1) for each in (query, key, value)), strict=True):
             query, key, value = (part.unflatten(1, run).transpose(0, 1) for part in parts)
-            output = nn.functional.scaled_dot_product_attention(query, key, value, **options)
+            output = attention(query, key, value, **options)
             outputs.append(output.transpose(1, 2).flatten(0, 1))
         return torch.cat(outputs)[None]
 

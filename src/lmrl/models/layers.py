@@ -4,9 +4,10 @@ from torch import nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from lmrl.models.dropout import FastDropout
 from lmrl.models.linear import FastConv1D, FastLinear
 
-FASTER: dict[type, type] = {nn.Linear: FastLinear, Conv1D: FastConv1D}
+FASTER: dict[type, type] = {nn.Linear: FastLinear, Conv1D: FastConv1D, nn.Dropout: FastDropout}
 
 
 def swap_layers(model: nn.Module) -> None:

@@ -70,6 +70,11 @@ class Policy(nn.Module, ABC):
         finally:
             self.model.train()
 
+    @contextmanager
+    def remembering_prompts(self) -> Iterator[None]:
+        """While the weights stand still, a policy may keep what it makes of a prompt, to score and to decode it."""
+        yield
+
     def save_pretrained(self, folder: Path) -> None:
         """Write the model as plain transformers loads it, with any adapter merged in. The model stays as it is."""
         self.model.save_pretrained(folder, state_dict=merged_weights(self.model.state_dict()))

@@ -14,6 +14,7 @@ from lmrl.errors import require
 from lmrl.models.batching import within_budget
 from lmrl.models.end_to_end import lay_end_to_end, token_logits
 from lmrl.models.layers import swap_layers
+from lmrl.models.memory import keep_freed_memory
 from lmrl.models.pieces import Pieces, Window, Windowing
 from lmrl.models.usage import FORMAT_VERSION
 
@@ -33,6 +34,7 @@ class MarkClassifier:
         longest = min(tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", None) or 2**20)
         room = longest - len(self._opening) - len(self._closing)
         require(windowing.window <= room, f"window={windowing.window} is too long: the model reads {room} tokens.")
+        keep_freed_memory()
         swap_layers(model)
         lay_end_to_end(model)
 

@@ -1,22 +1,26 @@
 """The policy of an encoder-decoder model. A source is encoded once, and its samples and beams share the result."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.utils.rnn import pad_sequence
 from transformers import EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
-from lmrl.models.attention import additive, as_mask
-from lmrl.models.batching import pad
+from lmrl.models.attention import additive, as_mask, attention
+from lmrl.models.batching import pad, within_budget
 from lmrl.models.cache import Cache, Feed
 from lmrl.models.head import Reading
 from lmrl.models.policy import Policy
 
 FAST_MODELS = {"bart", "marian", "mbart", "mt5", "pegasus", "t5"}
+CPU_ENCODED_AT_ONCE = 2048
+"""Padded tokens: enough for full speed, and few enough that a long source pads few others."""
 
 
 class SharedSources:
@@ -35,11 +39,13 @@ class SharedSources:
 
     def attend(self, layer: nn.Module, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> Tensor:
         by_source = query.transpose(1, 2)[self._rows].flatten(1, 2).transpose(1, 2)
-        output = scaled_dot_product_attention(by_source, key, value, self._mask, **options)
+        output = attention(by_source, key, value, self._mask, **options)
         return output.transpose(1, 2).unflatten(1, (-1, query.shape[2]))[self._places]
 
 
 class Seq2SeqPolicy(Policy):
+    _remembered: dict[tuple[int, ...], Tensor] | None = None
+
     def fits_fast_path(self) -> bool:
         return self.model.config.model_type in FAST_MODELS
 
@@ -56,10 +62,24 @@ class Seq2SeqPolicy(Policy):
     def cache(self) -> Cache:
         return SourceCache(self)
 
+    @contextmanager
+    def remembering_prompts(self) -> Iterator[None]:
+        self._remembered = {}
+        try:
+            yield
+        finally:
+            self._remembered = None
+
     def encode(self, sources: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
-        """The encoder's states for the padded sources, and the mask of the real ones."""
-        tokens, mask = pad(sources, self.device)
-        return self.model.get_encoder()(input_ids=tokens, attention_mask=mask.long()).last_hidden_state, mask
+        """The encoder's states for the padded sources, and the mask of the real ones. Like lengths go together."""
+        known = {} if self._remembered is None else self._remembered
+        keys, lengths = list(map(tuple, sources)), np.array(list(map(len, sources)))
+        budget = CPU_ENCODED_AT_ONCE if self.device.type == "cpu" else len(lengths) * lengths.max()
+        for rows in within_budget(np.flatnonzero([key not in known for key in keys]), lengths, budget):
+            tokens, mask = pad([sources[row] for row in rows], self.device)
+            states = self.model.get_encoder()(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
+            known |= {keys[row]: own[: lengths[row]] for row, own in zip(rows, states, strict=True)}
+        return pad_sequence([known[key] for key in keys], batch_first=True), pad(sources, self.device)[1]
 
     def decode(
         self, tokens: Tensor, owners: list[int], states: Tensor, mask: Tensor, use_cache: bool = False, **options: Any
@@ -86,7 +106,7 @@ class SourceCache:
     mixes_lengths = True
 
     def __init__(self, policy: Seq2SeqPolicy) -> None:
-        self._policy = policy
+        self._policy, self.shares_prompts = policy, policy.fast
         self._cache: EncoderDecoderCache | None = None
 
     def step(self, feeds: Sequence[Feed]) -> Tensor:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import PreTrainedModel
 
-from lmrl.models.attention import additive, read_flat
+from lmrl.models.attention import additive, attention, read_flat
 from lmrl.models.cache import Feed
 from lmrl.models.head import head_reads
 
@@ -32,6 +31,7 @@ class SlotCache:
 
     ragged = True
     mixes_lengths = True
+    shares_prompts = False
 
     def __init__(self, model: PreTrainedModel, dtype: torch.dtype) -> None:
         config = model.config
@@ -68,7 +68,7 @@ class SlotCache:
         for slots, tokens, length, mask, ragged in self._spans:
             queries = query[0, :, tokens].transpose(0, 1)
             queries = queries[ragged[0]] if ragged else queries.unflatten(0, (slots.stop - slots.start, -1))
-            output = scaled_dot_product_attention(
+            output = attention(
                 queries.transpose(1, 2), keys[slots, :, :length], values[slots, :, :length], mask, **options
             )
             output = output.transpose(1, 2).flatten(0, 1)

@@ -5,9 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 
-from lmrl.models.attention import additive
+from lmrl.models.attention import additive, attention
 
 SMALLEST_BLOCK = 32
 
@@ -57,5 +56,5 @@ class PrefixTree:
             return by_node.index_select(0, nodes.flatten()).unflatten(0, nodes.shape).transpose(1, 2)
 
         blocks = in_blocks(query, self._queries), in_blocks(key, self._keys), in_blocks(value, self._keys)
-        output = scaled_dot_product_attention(*blocks, self._mask, **options)
+        output = attention(*blocks, self._mask, **options)
         return output.transpose(1, 2).flatten(0, 1)[None, : len(self.tokens)]

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from lmrl.errors import UserError, require
+from lmrl.imports import quick_imports
 from lmrl.runs.config import SUM
 from lmrl.schema import as_type, checked
 
@@ -33,7 +34,7 @@ def resolve(key: str, node: Mapping[str, Any]) -> tuple[Callable[..., Any], dict
     """The target, and its arguments once they have been checked."""
     arguments = dict(node)
     require(arguments.get("_target_") not in (None, "???"), f"Set {key}._target_=module.Class.")
-    with blaming(key, ImportError, AttributeError):
+    with blaming(key, ImportError, AttributeError), quick_imports():
         target = resolve_name(arguments.pop("_target_"))
     return target, checked(target, arguments, f"{key}.")
 

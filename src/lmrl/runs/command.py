@@ -1,5 +1,7 @@
 """What all commands share: `--help`, and how they end."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -36,6 +38,7 @@ def run_command(
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # As every file is, and as standard input is read, in any locale.
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+    atexit.register(gc.freeze)  # Or the collector would spend a second on modules that are about to go.
     try:
         if {"--help", "-h"} & set(words):
             print(_help(name, usage or "") + (_SWEEPS.format(" | ".join(examples())) if configure else ""))

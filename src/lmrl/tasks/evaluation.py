@@ -64,7 +64,7 @@ class Evaluator:
             Record(index, batch.inputs[row], {name: column[row] for name, column in batch.columns.items()})
             for row, index in enumerate(batch.indices)
         ]
-        with policy.without_dropout(), packed(policy):
+        with policy.without_dropout(), policy.remembering_prompts(), packed(policy):
             nlls = negative_log_likelihoods(policy, batch.prompt_ids, batch.completion_ids)
             for record, nll, completion in zip(records, nlls, batch.completion_ids, strict=True):
                 record.nll, record.tokens = nll, len(completion)

@@ -70,11 +70,6 @@ class PunctuationTask(Task):
         self.classifier, self.model = classifier, classifier.model.train()
         self.class_weights = class_weights or [1.0] * len(classifier.labels)
 
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        if self.trainer.strategy.root_device.type == "cpu":  # There, fused attention is slow to train in bf16.
-            self.classifier.model.set_attn_implementation("eager")
-
     def updates(self, batches: Sequence[WordBatch]) -> list[Update]:
         return one_update(self._outcome, batches)
 

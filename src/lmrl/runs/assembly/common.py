@@ -9,6 +9,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from lmrl.data.base import StepDataModule
+from lmrl.imports import quick_imports
 from lmrl.runs.building import blaming, build, resolve
 from lmrl.runs.config import Config
 from lmrl.schema import as_type
@@ -28,7 +29,9 @@ def assemble(
 
     `given` are the keys that the user set, which no default may replace.
     """
-    return import_module(f"lmrl.runs.assembly.{config['task']}").assemble(config, evaluated, whole_file, given)
+    with quick_imports():
+        module = import_module(f"lmrl.runs.assembly.{config['task']}")
+    return module.assemble(config, evaluated, whole_file, given)
 
 
 def optimization(config: Config) -> Optimization:
