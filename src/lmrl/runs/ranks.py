@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from unittest.mock import patch
 
@@ -18,6 +18,7 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.strategies.launchers import _MultiProcessingLauncher, _SubprocessScriptLauncher
 
+from lmrl.devices import has_other_devices
 from lmrl.errors import UserError, require
 from lmrl.runs.console import messages
 from lmrl.runs.folder import is_first_process
@@ -56,12 +57,11 @@ def other_ranks(trainer: Trainer, command: Sequence[str]) -> Iterator[None]:
     scripted = isinstance(strategy.launcher, _SubprocessScriptLauncher)
     if PARENT in os.environ:
         threading.Thread(target=_follow_parent, args=[int(os.environ[PARENT])], daemon=True).start()
+    starts_them = scripted and not strategy.cluster_environment.creates_processes_externally
     try:
-        if scripted and not strategy.cluster_environment.creates_processes_externally:
-            with _started(strategy, command):
-                yield
-        else:
+        with _started(strategy, command) if starts_them else nullcontext():
             yield
+            strategy.barrier()  # A process that exits while gloo's threads still hold its tensors is aborted.
     except RuntimeError as error:
         if trainer.world_size > 1 and any(sign in str(error) for sign in _LOST):
             raise UserError("Another of the job's processes has ended, so this one does. Checkpoints stand.") from error
@@ -92,7 +92,7 @@ def _started(strategy: Any, command: Sequence[str]) -> Iterator[None]:
                     child.wait(1)
                 child.kill()
                 child.wait()
-            if torch.distributed.is_initialized():
+            if has_other_devices():
                 torch.distributed.destroy_process_group()
             torch.set_num_threads(threads)
 
