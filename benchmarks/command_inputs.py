@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import inputs
 from benchmarks.harness import Bench, prepared
-from benchmarks.rows_punctuation import TALKS
+from benchmarks.inputs import TALKS
 
 
 def path(bench: Bench, name: str) -> str:

@@ -17,6 +17,7 @@ ARTICLES, HIGHLIGHTS, BART_SUMMARIES = (
     f"summarization/cnndm100/test.{end}" for end in ("source", "target", "bart.hypo")
 )
 ABSTRACTS, TLDRS = "summarization/scitldr/train.source", "summarization/scitldr/train.target"
+TALKS = "punctuation/ted_en/train.tsv"
 
 SCALES: dict[str, dict[str, Any]] = {
     "gpt2": {"model_type": "gpt2"},
@@ -135,6 +136,12 @@ def rouge(bench: Bench) -> list[list[tuple[str, str]]]:
     """The first 40 words of an abstract, and its TLDR."""
     pairs = [(" ".join(source.split()[:40]), target) for source, target in _papers(bench)]
     return _groups(pairs, bench.size(480, 8), 1 + REPEATS)
+
+
+def summaries(bench: Bench) -> list[list[tuple[str, str]]]:
+    """BART's summary of an article, and the article's highlights."""
+    pairs = list(zip(_lines(bench, BART_SUMMARIES), _lines(bench, HIGHLIGHTS), strict=True))
+    return _groups(pairs, bench.size(25, 2), 1 + REPEATS)
 
 
 def _open_ended(

@@ -9,7 +9,7 @@ from pathlib import Path
 from transformers import AutoConfig, AutoModel, AutoTokenizer, set_seed
 
 from benchmarks.harness import REPEATS, Bench, prepared
-from benchmarks.rows_punctuation import TALKS
+from benchmarks.inputs import TALKS
 from lmrl.models.punctuation_spec import EncoderSpec
 from lmrl.text.marks import DEFAULT_MARKS, label_set
 

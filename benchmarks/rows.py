@@ -1,6 +1,6 @@
 """The rows of the table."""
 
-from benchmarks import inputs, rows_commands, rows_fudge, rows_punctuation, rows_teacher_forced
+from benchmarks import inputs, rows_commands
 from benchmarks.row import Line, Row
 
 
@@ -30,6 +30,7 @@ def _drafts(batch: int) -> Line:
 
 
 _PLANS, _BEAMS = "Greedy ALFRED plans, one at a time, warm DistilGPT-2", "4 beams, T5-small, 8 × 512 → 60 tokens"
+_STEERED = "GPT-2, 8 × 32 tokens, k = 200"
 
 ROWS = {
     "reinforce": Row(
@@ -85,13 +86,55 @@ ROWS = {
         _training("seq2seq_ce", "transformers"),
         [Line("CE, T5-small, SciTLDR, batch 8", "transformers", 1.2, unit="s/step", same="examples", any_order=True)],
     ),
-    **rows_teacher_forced.ROWS,
-    **rows_fudge.ROWS,
-    **rows_punctuation.ROWS,
+    "teacher_forced": Row(
+        (inputs.ALFRED,),
+        {"lmrl": "benchmarks.teacher_forced:one_pass", "transformers": "benchmarks.teacher_forced:token_by_token"},
+        [
+            Line(
+                "Teacher-forced REINFORCE, GPT-2, the gradient of one plan of 68 tokens",
+                "transformers",
+                50,
+                same="gradient norms",
+                peer_label="a pass for each token",
+            )
+        ],
+    ),
+    "fudge": Row(
+        (inputs.OPENINGS,),
+        {"lmrl": "benchmarks.fudge:cached", "transformers": "benchmarks.fudge:reading_again"},
+        [Line(f"FUDGE, 3-layer LSTM, {_STEERED}", "transformers", 15, same="outputs", peer_label="prefix read again")],
+    ),
+    "fudge_default": Row(
+        (inputs.OPENINGS,),
+        {"lmrl": "benchmarks.fudge:steered_sampling", "transformers": "benchmarks.fudge:plain_sampling"},
+        [Line(f"FUDGE, default predictor, {_STEERED}", "transformers", 1, peer_label="transformers, unsteered")],
+    ),
+    "punctuation": Row(
+        (inputs.TALKS,),
+        {"lmrl": "benchmarks.punctuation:lines", "transformers": "benchmarks.punctuation_pipeline:lines"},
+        [Line("Punctuating 100 lines of 3 to 400 words, DistilBERT", "transformers", 2, unit="words/s", same="labels")],
+    ),
+    "punctuation_scaling": Row(
+        (inputs.TALKS,),
+        {"lmrl short": "benchmarks.punctuation:short_lines", "lmrl": "benchmarks.punctuation:long_line"},
+        [
+            Line(
+                "Punctuating one line of 1,000,000 words, a tiny model",
+                "lmrl short",
+                at_most=1.1,
+                peer_label="10 calls of 100,000",
+            )
+        ],
+    ),
     "rouge": Row(
-        (inputs.ABSTRACTS, inputs.TLDRS),
+        (inputs.ABSTRACTS, inputs.TLDRS, inputs.BART_SUMMARIES, inputs.HIGHLIGHTS),
         {"lmrl": "benchmarks.scoring:rouge_lmrl", "rouge-score": "benchmarks.scoring:rouge_score"},
-        [Line("ROUGE-1, 2 and L with stemming, cold cache", "rouge-score", 5, unit="pairs/s", same="values")],
+        [
+            Line("ROUGE-1, 2 and L with stemming, cold cache", "rouge-score", 5, unit="pairs/s", same="values"),
+            Line(
+                "ROUGE-Lsum, news summaries, cold cache", "rouge-score", 2, unit="pairs/s", same="values", case="Lsum"
+            ),
+        ],
     ),
     **rows_commands.ROWS,
 }

@@ -4,8 +4,8 @@ import shlex
 from typing import NamedTuple
 
 from benchmarks import inputs
+from benchmarks.inputs import TALKS
 from benchmarks.row import Line, Row
-from benchmarks.rows_punctuation import TALKS
 
 
 class Command(NamedTuple):

@@ -9,3 +9,4 @@ layers: 1
 dropout: 0.3
 temperature: 4.0
 reads_repeats: false
+weight: null

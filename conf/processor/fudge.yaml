@@ -1,7 +1,7 @@
 _target_: lmrl.decoding.fudge.FudgeProcessor.load
 predictor: null
 label: null
-weight: 18.0
+weight: null
 top_k: 200
 soft: false
 analysis_file: null

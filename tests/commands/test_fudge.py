@@ -12,6 +12,8 @@ from lmrl.errors import UserError
 from lmrl.evaluate import evaluate
 from lmrl.generate import generate
 from lmrl.models.predictor import WEIGHTS_FILE, load_predictor
+from lmrl.runs.building import build
+from lmrl.runs.config import compose
 from running import REWARDED, history, read_rows, write_rows
 from steering import letters
 from tiny import plain_logits, tiny_model, tiny_tokenizer
@@ -222,3 +224,14 @@ def test_a_resumed_run_ends_with_the_same_weights(model, texts, steered, tmp_pat
     lmrl.fit([*words, "run_dir=resumed", "resume=whole/checkpoints/step-1.ckpt"])
     whole, resumed = (load_file(next((tmp_path / run).glob("model/*.safetensors"))) for run in ("whole", "resumed"))
     torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("family", "words", "weight"), [("gpt2", [], 18), ("t5", [], 4), ("t5", ["model.weight=7"], 7)]
+)
+def test_a_predictor_brings_the_weight_that_suits_its_generator(model, texts, family, words, weight):
+    fit_predictor("p", f"model.name={model(family)}", f"data.path={texts}", "trainer.max_steps=1", *words)
+    assert lmrl.FudgeProcessor.load(["p", "p"], "a", [None, 2]).weights == [weight, 2]
+    assert build(
+        "processor", compose("generate", ["processor=fudge", "processor.predictor=p", "processor.label=a"])["processor"]
+    ).weights == [weight]

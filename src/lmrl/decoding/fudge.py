@@ -17,15 +17,15 @@ from lmrl.models.predictor import Predictor, load_predictor
 from lmrl.models.predictor_cache import PredictorCache
 from lmrl.schema import as_type
 
-WEIGHT, TOP_K = 18.0, 200
+TOP_K = 200
 
 
 class Goal(NamedTuple):
-    """A class of one predictor, and its λ."""
+    """A class of one predictor, and its λ, which by default is the predictor's own."""
 
     predictor: Predictor
     label: int | str | None
-    weight: float = WEIGHT
+    weight: float | None = None
 
 
 class FudgeProcessor(LogitsProcessor):
@@ -47,7 +47,8 @@ class FudgeProcessor(LogitsProcessor):
         require(self.top_k > 0, f"processor.top_k must be above 0, not {top_k}.")
         self.predictors = [goal.predictor for goal in goals]
         self.classes = [goal.predictor.class_number(goal.label) for goal in goals]
-        self.weights: list[float] = [as_type(float, goal.weight, "processor.weight") for goal in goals]
+        weights = (goal.predictor.settings.weight if goal.weight is None else goal.weight for goal in goals)
+        self.weights: list[float] = [as_type(float, weight, "processor.weight") for weight in weights]
         require(min(self.weights) >= 0, "processor.weight must be 0 or more. To steer away, name another label.")
         tokenizer = self.predictors[0].tokenizer
         for other in self.predictors[1:]:
@@ -61,7 +62,7 @@ class FudgeProcessor(LogitsProcessor):
         cls,
         predictor: str | Path | Sequence[str | Path] | None,
         label: int | str | Sequence[int | str] | None = None,
-        weight: float | Sequence[float] = WEIGHT,
+        weight: float | Sequence[float | None] | None = None,
         top_k: int = TOP_K,
         soft: bool = False,
         analysis_file: str | Path | None = None,

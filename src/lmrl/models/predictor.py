@@ -16,6 +16,8 @@ from lmrl.models.usage import FORMAT_VERSION, check_format
 from lmrl.schema import checked
 
 SETTINGS_FILE, WEIGHTS_FILE = "predictor.json", "predictor.safetensors"
+WEIGHT, SEQ2SEQ_WEIGHT = 18.0, 4.0
+"""The usual λ. A seq2seq model must keep to its source, and so bears less steering than open-ended text does."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class PredictorSettings:
     """Softens it when it steers. Sure of a class after one word, it would leave the rest unsteered."""
     reads_repeats: bool = True
     """If not, a token counts only the first time, so that steering gains nothing by saying a word again and again."""
+    weight: float = WEIGHT
+    """The λ that it steers with, unless the processor is given one."""
 
 
 class Predictor(nn.Module):

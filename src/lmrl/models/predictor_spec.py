@@ -1,17 +1,17 @@
 """The keys of `model.*` for a FUDGE predictor, and the predictor that they describe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from lmrl.errors import require
 from lmrl.models.loading import ModelSpec
 from lmrl.models.policy import Policy
-from lmrl.models.predictor import Predictor, PredictorSettings, holds_predictor, load_predictor
+from lmrl.models.predictor import SEQ2SEQ_WEIGHT, WEIGHT, Predictor, PredictorSettings, holds_predictor, load_predictor
 from lmrl.models.stores import open_store
 
 EMBEDDING_SCALE = 0.3
@@ -32,6 +32,8 @@ class PredictorSpec:
     """On the embeddings."""
     temperature: PositiveFloat = 1.0
     reads_repeats: bool = True
+    weight: NonNegativeFloat | None = None
+    """The λ that it will steer with. By default, by the kind of generator."""
 
     def __post_init__(self) -> None:
         require(0 <= self.dropout < 1, f"model.dropout must be from 0 to below 1, not {self.dropout}.")
@@ -50,8 +52,10 @@ class PredictorSpec:
         table = generator.model.get_input_embeddings().weight.detach().cpu()
         name = str(path.resolve()) if (path := Path(self.name).expanduser()).exists() else self.name
         sizes = self.embedding_size or table.shape[1], self.hidden_size, self.layers
-        options = not self.embedding_size, self.temperature, self.reads_repeats
-        settings = PredictorSettings(name, len(table), tuple(classes), *sizes, *options)
+        usual = SEQ2SEQ_WEIGHT if generator.model.config.is_encoder_decoder else WEIGHT
+        weight = usual if self.weight is None else self.weight
+        shape = PredictorSettings(name, len(table), tuple(classes), *sizes, frozen=not self.embedding_size)
+        settings = replace(shape, temperature=self.temperature, reads_repeats=self.reads_repeats, weight=weight)
         predictor = Predictor(settings, generator.codec.tokenizer, self.dropout)
         with torch.no_grad():  # A token that training never shows then says nothing, or what its neighbours say.
             own = predictor.embedding.weight

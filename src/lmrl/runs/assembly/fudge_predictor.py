@@ -22,7 +22,7 @@ from lmrl.schema import checked
 from lmrl.tasks.fudge_predictor import PredictorTask
 from lmrl.tasks.own_samples import CLASSES, label_own_samples
 
-_FIXED = ("embedding_size", "hidden_size", "layers", "temperature", "reads_repeats")
+_FIXED = ("embedding_size", "hidden_size", "layers", "temperature", "reads_repeats", "weight")
 _OF_PROMPTS = ("threshold", "template", "prefix", "max_prompt_tokens", "prompt_column", "completion_column")
 
 
