@@ -4,7 +4,6 @@ import shlex
 from typing import NamedTuple
 
 from benchmarks import inputs
-from benchmarks.inputs import TALKS
 from benchmarks.row import Line, Row
 
 
@@ -38,7 +37,7 @@ COMMANDS = [
     _score("815 plans", "plan", inputs.ALFRED_UNSEEN, inputs.ALFRED_UNSEEN),
     _score("21,004 plans", "plan", inputs.ALFRED, inputs.ALFRED),
     _score("punctuation, 12,626 words", "punctuation", _MARKS, _MARKS),
-    _score("punctuation, 2.1 million words", "punctuation", TALKS, TALKS),
+    _score("punctuation, 2.1 million words", "punctuation", inputs.TALKS, inputs.TALKS),
     Command("`prepare`: a tokenizer, 21,004 plans", "-m lmrl prepare source=tokenizer input={data}/alfred output=t"),
     Command("`lmrl.load`: GPT-2", "-c 'import lmrl, sys; lmrl.load(sys.argv[1])' {gpt2}"),
     Command("`generate`: GPT-2, one token", f"{_GENERATE} prompt=Hello decoding.max_new_tokens=1"),
@@ -69,12 +68,12 @@ SCALING = [
 
 ROWS = {
     "commands": Row(
-        (inputs.BART_SUMMARIES, inputs.ABSTRACTS, inputs.ALFRED, f"{_CAPTIONS}/train.source", TALKS),
+        (inputs.BART_SUMMARIES, inputs.ABSTRACTS, inputs.ALFRED, f"{_CAPTIONS}/train.source", inputs.TALKS),
         {"lmrl": "benchmarks.commands:every_command"},
         [Line(command.title, case=command.title) for command in COMMANDS],
     ),
     "data_scaling": Row(
-        (TALKS,),
+        (inputs.TALKS,),
         {"lmrl": "benchmarks.commands:scaling"},
         [
             Line(many.title, "lmrl", at_most=10, case=many.title, peer_case=few.title, peer_label=f"{_FEW:,} rows")

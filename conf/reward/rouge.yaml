@@ -1,2 +1,3 @@
 _target_: lmrl.rewards.overlap.RougeReward
 kinds: [rouge1, rouge2, rougeL]
+language: null

@@ -20,27 +20,26 @@ from lmrl.runs.stored import for_evaluation
 
 
 def configure(overrides: Sequence[str]) -> Config:
-    return compose("evaluate", overrides, _stored(overrides))
+    run = _run(overrides)
+    return compose("evaluate", overrides, for_evaluation(run, parse(overrides)) if run else None)
 
 
 def evaluate(overrides: Sequence[str]) -> Figures:
     """Evaluate as the command does, on the same words, and return the content of `metrics.json`."""
-    config = compose("evaluate", overrides, stored := _stored(overrides))
+    config, run = configure(overrides), _run(overrides)
     folder = RunFolder(config["run_dir"], "evaluate")
     folder.check_free()
     with quick_imports():  # Only now, so that a mistyped key does not wait for torch.
-        from lmrl.runs import jobs
+        from lmrl.runs import held_out, jobs
 
     # A single file is all test data, unless the run was trained on it: then only its held-out part is.
-    path, trained_on = config["data"]["path"], stored and stored["data"]["path"]
-    whole_file = not (path and trained_on and Path(path).expanduser().resolve() == Path(trained_on).resolve())
+    whole_file = not (run and held_out.is_own_data(run, config))
     return jobs.evaluate(config, folder, ["evaluate", *overrides], whole_file)
 
 
-def _stored(overrides: Sequence[str]) -> Config | None:
+def _run(overrides: Sequence[str]) -> Path | None:
     named = [word for word in overrides if word.startswith("model.name=")]
-    run = run_of(compose("evaluate", named)["model"]["name"])
-    return for_evaluation(run, parse(overrides)) if run else None
+    return run_of(compose("evaluate", named)["model"]["name"])
 
 
 def main(words: Sequence[str]) -> None:

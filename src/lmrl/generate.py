@@ -41,7 +41,7 @@ _OPTIONS = {"seed": int | None, "logprobs": bool, "drafts": bool, "batch_tokens"
 
 
 def generate(overrides: Sequence[str]) -> None:
-    config = compose("generate", overrides)
+    config = compose("generate", [_by_name(word) if word.startswith("model=") else word for word in overrides])
     options = {name: as_type(kind, config[name], name) for name, kind in _OPTIONS.items()} | config["decoding"]
     config["show_tokens"] = as_type(bool, config["show_tokens"], "show_tokens")
     as_type(PositiveInt | None, config["data"]["max_prompt_tokens"], "data.max_prompt_tokens")
@@ -78,6 +78,11 @@ def generate(overrides: Sequence[str]) -> None:
         from lmrl.decoding.fudge import plot_analyses
 
         plot_analyses(options["processors"])
+
+
+def _by_name(preset: str) -> str:
+    """`model=t5` stands for the same model as in training."""
+    return f"model.name={compose('train', [preset])['model']['name']}"
 
 
 def _rows(config: Config) -> Iterator[Row]:

@@ -5,6 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_FROZEN_BY_PYTHON = 1000
+"""Fewer than this. More show that the program has frozen objects of its own, which must stay so."""
+
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
@@ -14,7 +17,7 @@ def quick_imports() -> Iterator[None]:
     try:
         yield
     finally:
-        if collecting and len(sys.modules) > known:
+        if collecting and len(sys.modules) > known and gc.get_freeze_count() < _FROZEN_BY_PYTHON:
             gc.freeze()
             gc.unfreeze()  # Into the oldest generation, with no walk.
         if collecting:

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lmrl.data.files import PREDICTIONS, REFERENCES, paired, read_texts
+from lmrl.data.files import PREDICTIONS, REFERENCES, paired, read_texts, with_prompts
 from lmrl.data.labelled_words import (
     PREDICTED_COLUMNS,
     TRUE_COLUMNS,
@@ -55,8 +55,12 @@ def score(overrides: Sequence[str]) -> dict[str, Any]:
 def _score_texts(config: Config, predicted: Path, referred: Path) -> dict[str, Any]:
     metric = metric_named(config["metric"], config["language"])
     usual = REFERENCES if config["references"] else REFERENCES[:2]
-    samples = [texts for texts, _ in read_texts(predicted, PREDICTIONS, config["column"], "column")]
-    references = [texts for texts, _ in read_texts(referred, usual, config["reference_column"], "reference_column")]
+    samples, asked = with_prompts(read_texts(predicted, PREDICTIONS, config["column"], "column"))
+    references, meant = with_prompts(read_texts(referred, usual, config["reference_column"], "reference_column"))
+    require(
+        asked == meant or Counter(asked) != Counter(meant),
+        f"{predicted} and {referred} have the same prompts in another order. Put their rows in one order.",
+    )
     samples, references = paired(samples, references, predicted, referred)
     return metric(samples, references, {}).figures | {"examples": len(samples)}
 

@@ -97,3 +97,11 @@ def test_a_long_plain_text_counts_as_one_example(model):
     assert (
         evaluate([f"model.name={model()}", "data.path=text.txt", "data.max_completion_tokens=4"])["test/examples"] == 2
     )
+
+
+def test_no_training_row_is_tested_from_a_copy_or_an_edit_of_the_runs_file(train):
+    run, _ = train(f"data.path={write_rows('mine.jsonl', PAIRS)}")
+    evaluate([f"model.name={run}", f"data.path={write_rows('copy.jsonl', PAIRS)}", "run_dir=copy"])
+    assert read_rows("copy/predictions.jsonl") == read_rows(run / "predictions.jsonl")
+    write_rows("mine.jsonl", PAIRS[::-1])
+    assert "mine.jsonl has changed since" in exit_of("evaluate", f"model.name={run}")

@@ -165,3 +165,8 @@ def test_a_mistake_is_named(attempt, words, cause):
     Path("empty.txt").touch()
     write_rows("table.jsonl", [{"line": "a"}])
     assert cause in attempt(*words.split())
+
+
+def test_a_model_preset_stands_for_its_name(monkeypatch):
+    monkeypatch.setattr("lmrl.generate._load", lambda config: sys.exit(config["model"]["name"]))
+    assert exit_of("generate", "model=t5", "prompt=a") == "google-t5/t5-small"

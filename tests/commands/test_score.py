@@ -5,7 +5,7 @@ import pytest
 
 from lmrl.evaluate import evaluate
 from lmrl.score import score
-from running import exit_of, write_rows
+from running import PAIRS, exit_of, write_rows
 
 PLANS = ["0.GotoLocation<sink> 1.PickupObject<egg>", "0.GotoLocation<desk>"]
 
@@ -90,3 +90,13 @@ def test_scitldrs_own_summaries_are_among_its_references(corpus):
     folder = corpus / "summarization" / "scitldr"
     files = f"predictions={folder / 'test.target'}", f"references={folder / 'test.multiref.jsonl'}"
     assert score(["metric=rouge", *files])["rouge1"] == pytest.approx(100)
+
+
+def test_json_lines_under_another_name_are_not_scored_as_text():
+    files = f"predictions={write_rows('out.txt', PAIRS)}", f"references={write_rows('refs.jsonl', PAIRS)}"
+    assert "out.txt, line 1" in (message := exit_of("score", "metric=rouge", *files)) and ".jsonl" in message
+
+
+def test_rows_in_another_order_are_refused():
+    files = f"predictions={write_rows('out.jsonl', PAIRS[::-1])}", f"references={write_rows('refs.jsonl', PAIRS)}"
+    assert "same prompts in another order" in exit_of("score", "metric=rouge", *files)

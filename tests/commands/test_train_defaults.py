@@ -43,3 +43,14 @@ def test_only_a_new_vocabulary_learns_faster(train, tokenizer, scale):
     run, _ = train("experiment=reinforce_gpt2", f"tokenizer={tokenizer}", "loss.warm_start_steps=1")
     groups = torch.load(run / "checkpoints" / "last.ckpt", weights_only=True)["optimizer_states"][0]["param_groups"]
     assert groups[-1]["initial_lr"] == pytest.approx(scale * groups[0]["initial_lr"])
+
+
+@pytest.mark.parametrize(("words", "lengths"), [([], (3, 41)), (["decoding.min_new_tokens=9"], (9, 41))])
+def test_a_tasks_own_lengths_give_way_to_those_of_the_training_completions(tmp_path, words, lengths):
+    rows = write_rows("a.jsonl", [{"prompt": f"Say {n}", "completion": "a" * (3, 40)[n % 2]} for n in range(10)])
+    task = {"summarization": {"min_length": 20, "max_length": 30}}
+    model = save_tiny("t5", tmp_path / "t5", task_specific_params=task)
+    small = "run_dir=run", "trainer.max_steps=1", "data.n_val=0", "data.n_test=0"
+    lmrl.fit(["experiment=summarize_t5", f"model.name={model}", f"data.path={rows}", *small, *words])
+    decoding = lmrl.load("run").decoding
+    assert (decoding.min_new_tokens, decoding.max_new_tokens) == lengths

@@ -13,6 +13,7 @@ from lmrl.data.cache import cached_table, digest, mapped_pairs
 from lmrl.data.columns import ColumnChoice
 from lmrl.data.examples import read_examples
 from lmrl.data.sources import Source
+from lmrl.errors import UserError
 
 SCHEMA = pa.schema({"n": pa.int64()})
 
@@ -31,7 +32,7 @@ def test_a_table_that_was_cut_short_leaves_nothing_in_the_cache():
 
     with pytest.raises(KeyboardInterrupt):
         cached_table("cut short", SCHEMA, batches(), "")
-    assert not list(Path(datasets.config.HF_DATASETS_CACHE).rglob("cut short*"))
+    assert not list(Path(datasets.config.HF_DATASETS_CACHE).rglob("cut short.[ap]*"))
     assert list(cached_table("cut short", SCHEMA, [{"n": [2]}, {"n": [3]}], "")["n"]) == [2, 3]
 
 
@@ -48,3 +49,10 @@ def test_a_selection_of_a_selection_streams_its_own_rows(rows, data):
     inner = np.array(sorted(data.draw(st.sets(st.integers(0, len(rows) - 1), min_size=1))))
     examples = read_examples(source, ColumnChoice()).select(rows).select(inner)
     assert [text for (text,) in examples.stream("input")] == list(examples.table["input"]) == [*map(str, rows[inner])]
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "file")
+    with pytest.raises(UserError, match="HF_DATASETS_CACHE"):
+        mapped_pairs([])

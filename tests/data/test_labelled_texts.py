@@ -87,3 +87,18 @@ def test_one_class_and_an_unknown_class_are_refused(tmp_path):
         data.training_classes()
     with pytest.raises(UserError, match=r"line 1: .* 'yse'. Did you mean 'yes'"):
         data.require_classes(["no", "yes"])
+
+
+def test_a_tokenizer_with_other_options_does_not_get_cached_tokens(tmp_path):
+    predictor = tiny_predictor()
+    data = labelled(write_rows(tmp_path / "rows.jsonl", [{"text": predictor.tokenizer.eos_token, "label": "yes"}]))
+    for split in (False, True):
+        predictor.tokenizer.split_special_tokens = split
+        data.tokenize(predictor)
+        assert (data.lengths("train", 0)[0, 1] > 1) == split
+
+
+def test_labels_that_differ_only_in_case_are_refused(tmp_path):
+    rows = [{"text": "a", "label": label} for label in ("pos", "neg", "Pos")]
+    with pytest.raises(UserError, match="Pos, pos differ only in case"):
+        labelled(write_rows(tmp_path / "rows.jsonl", rows)).training_classes()

@@ -5,6 +5,7 @@ import pytest
 
 from data.text_data import END, ByteCodec, first_batch, inputs, loaded, pairs, write_rows
 from lmrl.data.collate import Batch, Totals
+from lmrl.data.module import TextDataModule
 from lmrl.errors import UserError
 from lmrl.runs.building import build
 
@@ -86,6 +87,11 @@ def test_equal_prompts_are_never_held_out_from_each_other(tmp_path, caplog):
 def test_a_bad_option_is_refused_by_name(options):
     with pytest.raises(UserError, match=f"data.{next(iter(options))}"):
         build("data", {"_target_": "lmrl.data.module.TextDataModule", "path": "anywhere"} | options)
+
+
+def test_a_bad_count_is_refused_from_python_too():
+    with pytest.raises(ValueError, match="n_train"):
+        TextDataModule(path="anywhere", n_train=-5)
 
 
 def test_a_rank_with_no_rows_gets_an_empty_batch(tmp_path):

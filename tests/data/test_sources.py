@@ -121,3 +121,10 @@ def test_a_bundled_sample_says_what_it_is_and_gives_way_to_a_path(tmp_path, capl
 def test_public_data_loads_with_no_setting(corpus, path, sizes):
     data = loaded(corpus / path)
     assert (data.kind, [len(table) for table in data.splits.values()]) == ("pairs", sizes)
+
+
+def test_files_that_are_passed_over_are_named_where_rows_are_held_out(tmp_path, caplog):
+    for name in ("train", "eval"):
+        write_rows(tmp_path / f"{name}.jsonl", pairs(20))
+    loaded(tmp_path)
+    assert "not read: eval.jsonl." in caplog.text

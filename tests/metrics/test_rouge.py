@@ -1,9 +1,12 @@
+from unicodedata import normalize
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
 from lmrl.metrics.rouge import KINDS, Reference, RougeMetric
+from lmrl.rewards.overlap import RougeReward
 
 ROUGE_SCORE = RougeScorer(KINDS, use_stemmer=True)
 WORDS = ["the", "The", "cat", "cats", "running", "runs", "café", "it’s", "“so”", "3.5", "a_b", "ﬁt", "—", "\n", "£5"]
@@ -65,6 +68,20 @@ def test_other_scripts_score_fully_when_equal_and_partly_when_not(reference, sam
     same = figures(reference, reference)
     assert [same[kind] for kind in KINDS] == [100] * 4
     assert figures(sample, reference)["rouge1"] == pytest.approx(rouge1)
+
+
+def test_an_accented_language_keeps_its_words_whole_and_english_with_names_does_not_change():
+    def rouge1(sample, references, language=None):
+        return RougeMetric(language)([[sample]] * len(references), [[text] for text in references], {}).figures[
+            "rouge1"
+        ]
+
+    german = ["schön", "schün", "schän", "schßn", normalize("NFD", "schén")]
+    assert rouge1("schön", german) == rouge1(normalize("NFD", "schön"), german) == 20
+    assert (rouge1("schön", ["schän"], "de_DE"), rouge1("schön", german[:4], "English")) == (0, 100)
+    assert rouge1("M ller", [f"M{letter}ller" for letter in "äöüéèå"]) == 100
+    reward = RougeReward("rouge1", references=german)
+    assert reward(prompts=[""] * 2, completions=["schön", "schän"], references=[["schön"]] * 2) == [1, 0]
 
 
 def test_lsum_splits_sentences():

@@ -44,3 +44,18 @@ def test_attention_drops_its_weights():
     weights = attention.attention(nothing, nothing, torch.eye(200).expand(1, 2, -1, -1), dropout_p=0.25)
     assert float((weights == 0).float().mean()) == pytest.approx(0.25, abs=0.01)
     assert float(weights.sum(-1).mean()) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "bart"])
+def test_in_bf16_a_pass_for_a_gradient_rounds_as_a_pass_without_one(family):
+    policy, pair = tiny_policy(family).train(), (random_prompts(5, 9), [[7, 8, 9, EOS], [5, 3]])
+    with torch.autocast("cpu"), policy.without_dropout():
+        assert torch.equal(policy(*pair).logprobs, torch.no_grad()(policy)(*pair).logprobs)
+
+
+def test_attention_in_bf16_keeps_its_scores_exact():
+    torch.manual_seed(0)
+    query, key, value = (torch.randn(1, 2, 20, 8).add(offset).bfloat16() for offset in (0, 50, 0))
+    exact = attention.attention(query.float(), key.float(), value.float())
+    with torch.autocast("cpu"):
+        assert_close(attention.attention(query, key, value, training=True).float(), exact, atol=0.02, rtol=0)

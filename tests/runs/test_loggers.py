@@ -2,6 +2,7 @@ import csv
 import json
 import logging
 import os
+import resource
 import tempfile
 from html.parser import HTMLParser
 from pathlib import Path
@@ -74,6 +75,19 @@ def test_a_resumed_history_has_each_step_once_wherever_the_file_was_cut(columns,
         file.write_bytes(whole[: data.draw(st.integers(safe, len(whole)))])
         log(History(folder), saved)
         assert rows_of(folder) == [{"step": n} | dict.fromkeys(own, n / 7) for n, own in enumerate(columns, start=1)]
+
+
+def test_a_full_disk_leaves_the_rows_that_were_written(folder):
+    history, limits = started(folder), resource.getrlimit(resource.RLIMIT_FSIZE)
+    history.log_metrics({"train/loss": 2.0, "val/loss": 3.0}, 1)
+    history.log_metrics({"train/loss": 1.0}, 2)
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((folder.path / "history.csv").stat().st_size, limits[1]))
+    try:
+        with pytest.raises(OSError):
+            history.log_metrics({"val/loss": 0.5}, 2)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert rows_of(folder)[1:] == [{"step": 2, "train/loss": 1}]
 
 
 def test_the_step_of_a_resume_can_gain_figures(folder):

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import datasets
@@ -15,7 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 from datasets.table import MemoryMappedTable
+from filelock import FileLock
 from tqdm import tqdm
+
+from lmrl.errors import require
 
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
@@ -51,25 +56,47 @@ def cached_table(key: str, schema: pa.Schema, batches: Iterable[Columns], doing:
     """The table of this key. Only if the cache lacks it are the batches drawn, with a progress bar if that is slow."""
     path = _folder() / f"{key}.arrow"
     if not path.exists():
-        with TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            bar = tqdm(desc=doing, unit=" rows", delay=_QUIET_SECONDS, leave=False, disable=None)
-            with bar, draft.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
-                for columns in batches:
-                    writer.write_batch(batch := pa.record_batch(dict(columns), schema))
-                    bar.update(len(batch))
-            draft.replace(path)
+        with FileLock(path.with_suffix(".lock")):  # Of several ranks or jobs, one writes and the others wait.
+            if not path.exists():
+                _write(path, schema, batches, doing)
     return Dataset(MemoryMappedTable.from_file(str(path)), fingerprint=key)
+
+
+def _write(path: Path, schema: pa.Schema, batches: Iterable[Columns], doing: str) -> None:
+    draft = path.with_suffix(".partial")  # The next try writes over that of a killed job.
+    bar = tqdm(desc=doing, unit=" rows", delay=_QUIET_SECONDS, leave=False, disable=None)
+    try:
+        with bar, draft.open("wb") as file, pa.ipc.new_stream(file, schema) as writer:
+            for columns in batches:
+                writer.write_batch(batch := pa.record_batch(dict(columns), schema))
+                bar.update(len(batch))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def as_columns(rows: Sequence[tuple[Any, ...]], schema: pa.Schema) -> Columns:
     return dict(zip(schema.names, zip(*rows, strict=True), strict=True))
 
 
-def batches_of(table: Dataset, *names: str) -> Iterator[list[list[Any]]]:
-    """These columns of a whole table, in the batches that it was written in."""
-    for batch in table.data.to_batches():
-        yield [batch[name].to_pylist() for name in names]
+def batches_of(table: Dataset, *names: str, rows: np.ndarray | None = None) -> Iterator[list[list[Any]]]:
+    """These columns of a whole table, in the batches that it was written in. `rows` keeps only some, in rising order.
+
+    `Dataset.iter` would fetch a selection's rows one by one.
+    """
+    start = 0
+    for stored in table.data.to_batches():
+        batch, end = stored.select(names), start + len(stored)
+        if rows is not None:
+            batch = batch.take(rows[slice(*rows.searchsorted([start, end]))] - start)
+        if len(batch):
+            yield [values.to_pylist() for values in batch.columns]
+        start = end
+
+
+def rows_of(table: Dataset, *names: str, rows: np.ndarray | None = None) -> Iterator[tuple[Any, ...]]:
+    """The same, row by row."""
+    return (row for columns in batches_of(table, *names, rows=rows) for row in zip(*columns, strict=True))
 
 
 def column(table: Dataset, name: str) -> np.ndarray:
@@ -94,5 +121,7 @@ def mapped_pairs(pairs: Iterable[tuple[int, int]]) -> np.ndarray:
 
 def _folder() -> Path:
     folder = Path(datasets.config.HF_DATASETS_CACHE, "lmrl")
-    folder.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    require(os.access(folder, os.W_OK), f"Cannot write the data's cache, {folder}. Set HF_DATASETS_CACHE to move it.")
     return folder

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 
-from lmrl.data.cache import as_columns, cached_table, chunks, column, digest
+from lmrl.data.cache import as_columns, cached_table, chunks, column, digest, rows_of
 from lmrl.data.columns import ColumnChoice, Layout, cell
 from lmrl.data.sources import Source
 from lmrl.errors import UserError, require
@@ -62,27 +62,19 @@ class Examples:
         fingerprint = digest(self.fingerprint, hashlib.sha256(rows.astype("<i8").tobytes()).hexdigest())
         return replace(self, fingerprint=fingerprint, rows=rows if self.rows is None else self.rows[rows])
 
-    def batches(self, *names: str) -> Iterator[list[list[Any]]]:
-        """These fields of the examples, batch by batch. `Dataset.iter` would fetch a selection's rows one by one."""
-        start = 0
-        for stored in self.whole.data.to_batches():
-            batch, end = stored.select(names), start + len(stored)
-            if self.rows is not None:
-                batch = batch.take(self.rows[slice(*self.rows.searchsorted([start, end]))] - start)
-            if len(batch):
-                yield [values.to_pylist() for values in batch.columns]
-            start = end
-
     def stream(self, *names: str) -> Iterator[tuple[Any, ...]]:
-        """The same, example by example."""
-        for columns in self.batches(*names):
-            yield from zip(*columns, strict=True)
+        """These fields of each example, in flat memory."""
+        return rows_of(self.whole, *names, rows=self.rows)
 
 
 def read_examples(source: Source, choice: ColumnChoice) -> Examples:
     """Read and check every row, unless the cache holds the same content read in the same way."""
     layout, row_size = _survey(source, choice)
     template = "{prompt}" if layout.prompt is None else rename(choice.template, layout.prompt, "prompt")
+    require(
+        layout.completion not in fields(template),
+        f"data.template reads '{layout.completion}', the completion, so the prompt would hold its own answer.",
+    )
     fingerprint = digest(source.content, layout)
     batches = (as_columns(rows, _SCHEMA) for rows in chunks(_examples(source, layout, template), row_size))
     table = cached_table(digest(fingerprint, template), _SCHEMA, batches, f"Reading {source.name}")

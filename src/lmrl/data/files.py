@@ -43,6 +43,15 @@ def read_texts(
         yield texts, row
 
 
+def with_prompts(rows: Iterable[tuple[list[str], Row]]) -> tuple[list[list[str]], list[str]]:
+    """From `read_texts`: the texts, and the prompts of the rows that have one."""
+    texts, prompts = [], []
+    for own, row in rows:
+        texts.append(own)
+        prompts += [str(row[name]) for name in PROMPT_COLUMNS if name in row][:1]
+    return texts, prompts
+
+
 def paired(
     samples: list[list[str]], references: list[list[str]], predicted: Path, referred: Path
 ) -> tuple[list[list[str]], list[list[str]]]:

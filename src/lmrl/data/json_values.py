@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from lmrl.data import limits
+from lmrl.data.columns import USUAL_COLUMNS, normalize
 from lmrl.errors import UserError
 
 _SPACE = re.compile(r"\s*")
@@ -22,6 +24,13 @@ def parse_json_lines(lines: Iterable[str], name: str) -> Iterator[tuple[int, Any
             except (ValueError, RecursionError) as error:
                 raise _broken(name, number, error, _ONE_ON_EACH) from None
             yield number, _shallow(value, name, number)
+
+
+def is_json_row(line: str) -> bool:
+    """Whether a line is an object with several of the usual column names."""
+    with suppress(ValueError, RecursionError):
+        return line.lstrip().startswith("{") and len(USUAL_COLUMNS.intersection(map(normalize, json.loads(line)))) > 1
+    return False
 
 
 def parse_json(blocks: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +12,11 @@ from datasets import Dataset
 from transformers import PreTrainedTokenizerBase
 
 from lmrl.data.base import StepDataModule
-from lmrl.data.cache import Columns, batches_of, cached_table, digest, list_lengths
+from lmrl.data.cache import Columns, batches_of, cached_table, digest, list_lengths, rows_of
 from lmrl.data.module import TextDataModule
 from lmrl.data.sampler import Share, Totals
 from lmrl.errors import UserError, require, suggest
-from lmrl.models.codec import rules_of
+from lmrl.models.codec import PROBE, rules_of
 from lmrl.models.predictor import Predictor
 
 log = logging.getLogger(__name__)
@@ -48,25 +47,28 @@ class LabelledDataModule(StepDataModule):
         self.splits, self.seed, self._limit = splits, source.seed, source.max_completion_tokens
         self.batch_size, self.batch_tokens = source.batch_size, source.batch_tokens
         self.sort_window = source.sort_window
-        self.fingerprints = {split: digest(_rows(table, "text", "label")) for split, table in splits.items()}
+        self.fingerprints = {split: digest(rows_of(table, "text", "label")) for split, table in splits.items()}
 
     def training_classes(self) -> list[str]:
         """Numbers in their order, and names in the alphabet's."""
-        counts = Counter(label for (label,) in _rows(self.splits["train"], "label"))
+        counts = Counter(label for (label,) in rows_of(self.splits["train"], "label"))
         require(len(counts) > 1, f"Every training text has the label '{min(counts)}'. A predictor needs two or more.")
+        spellings = Counter(map(str.casefold, counts))
+        if alike := sorted(name for name in counts if spellings[name.casefold()] > 1):
+            raise UserError(f"The labels {', '.join(alike)} differ only in case. Write each class in one way.")
         classes = sorted(counts, key=int if all(re.fullmatch(r"-?\d+", name) for name in counts) else str)
         log.info("Classes: %s.", ", ".join(f"{name} ({counts[name]:,})" for name in classes))
         return classes
 
     def require_classes(self, classes: Sequence[str]) -> None:
-        for label, place in (row for table in self.splits.values() for row in _rows(table, "label", "place")):
+        for label, place in (row for table in self.splits.values() for row in rows_of(table, "label", "place")):
             if label not in classes:
                 raise UserError(f"{place}: no training text has the label '{label}'. {suggest(label, classes)}")
 
     def tokenize(self, predictor: Predictor) -> None:
         self._classes = {name: number for number, name in enumerate(predictor.settings.classes)}
         tokenizer = predictor.tokenizer
-        rules = digest(rules_of(tokenizer))
+        rules = digest(rules_of(tokenizer), tokenizer(text_target=PROBE)["input_ids"])
         self._tokens = {
             split: cached_table(digest(table._fingerprint, rules), _SCHEMA, _encoded(table, tokenizer), "Tokenizing")
             for split, table in self.splits.items()
@@ -86,10 +88,6 @@ class LabelledDataModule(StepDataModule):
         tokens = [ids[: self._limit] for ids in self._tokens[split][share.indices]["tokens"]]
         classes = [self._classes[label] for label in rows["label"]]
         return LabelledBatch(share.indices, rows["text"], tokens, classes, share.totals)
-
-
-def _rows(table: Dataset, *names: str) -> Iterator[tuple[Any, ...]]:
-    return (row for columns in batches_of(table, *names) for row in zip(*columns, strict=True))
 
 
 def _encoded(table: Dataset, tokenizer: PreTrainedTokenizerBase) -> Iterator[Columns]:

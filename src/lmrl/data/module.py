@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from datasets import Dataset
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt, validate_call
 
 from lmrl.data.base import StepDataModule
 from lmrl.data.cache import column
@@ -37,6 +37,7 @@ class TextDataModule(StepDataModule):
     prompt_template: str  # prefix and template as one, in which the prompt column is `{prompt}`
     cut: dict[str, int]
 
+    @validate_call
     def __init__(
         self,
         *,
@@ -160,9 +161,10 @@ class TextDataModule(StepDataModule):
                     log.warning(message, count, len(tokens.table), split, side, side.removesuffix("s"))
 
     @property
-    def longest_completion(self) -> int:
-        """In tokens, among the training examples."""
-        return int(self._tokens["train"].lengths[:, 1].max())
+    def completion_lengths(self) -> tuple[int, int]:
+        """The tokens of the shortest and of the longest training completion."""
+        lengths = self._tokens["train"].lengths[:, 1]
+        return int(lengths.min()), int(lengths.max())
 
     def count_examples(self, split: str, indices: list[int]) -> int:
         """How many examples these sequences come from: a long plain text has several."""

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt, validate_call
 
 from lmrl.data.base import StepDataModule
 from lmrl.data.cache import digest
@@ -51,6 +51,7 @@ class PunctuationDataModule(StepDataModule):
     labels: list[str]
     eval_batch_size = 8
 
+    @validate_call
     def __init__(
         self,
         *,

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 from lmrl.data import limits
 from lmrl.data.columns import Row, normalize_keys
 from lmrl.data.delimited import is_header, parse_delimited
-from lmrl.data.json_values import parse_json, parse_json_lines
+from lmrl.data.json_values import is_json_row, parse_json, parse_json_lines
 from lmrl.errors import UserError, require
 
 _BLOCK = 2**20
@@ -46,6 +46,11 @@ def read_plain_lines(path: Path | None) -> Iterator[str]:
             raise UserError(
                 f"{path or 'standard input'}, line 1: {line!r:.60} is the header of a table, but would be read as "
                 "text. Give the table as a file with the extension .csv or .tsv."
+            )
+        if number == 1 and is_json_row(line):
+            raise UserError(
+                f"{path or 'standard input'}, line 1: {line!r:.60} is a row of JSON Lines, but would be read as "
+                "text. Give it as a file with the extension .jsonl."
             )
         yield line
 

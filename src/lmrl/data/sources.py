@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import datasets
@@ -18,6 +18,7 @@ from lmrl.data.files import extent, line_up
 from lmrl.data.readers import extension, is_table, read_lines, read_placed_rows, require_readable
 from lmrl.data.samples.bundled import load_sample
 from lmrl.data.splits import subset as subset_of
+from lmrl.data.splits import to_hold_out
 from lmrl.errors import UserError, require
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,16 @@ def open_path(path: str, subset: str | None, whole_as: str | None, named: Collec
             for file in files.values():
                 if _stem(file) in spellings or _stem(Path(file.stem)) in spellings:
                     require_readable(file)
-    return {split: _open_file(files[name], named) for split, name in _by_split(stems, path, files).items()}
+    found = _by_split(stems, path, files)
+    if to_hold_out(found) and (unread := tuple(name for name in stems if name not in found.values())):
+        _note_unread(path, unread)
+    return {split: _open_file(files[name], named) for split, name in found.items()}
+
+
+@cache  # Once, however often the folder is opened.
+def _note_unread(folder: str, names: tuple[str, ...]) -> None:
+    message = "%s has no val file, so rows of train are held out. Not named train, val or test, and so not read: %s."
+    log.warning(message, folder, ", ".join(names[:10]))
 
 
 def open_sample(name: str) -> dict[str, Source]:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from datasets import Dataset
 
-from lmrl.data.cache import Columns, as_columns, cached_table, column, digest, list_lengths
+from lmrl.data.cache import Columns, as_columns, batches_of, cached_table, column, digest, list_lengths
 from lmrl.data.examples import Examples
 from lmrl.errors import UserError
 
@@ -90,7 +90,7 @@ class Encoder:
     def _batches(self, examples: Examples, split: str) -> Iterator[Columns]:
         plain, rows = examples.layout.kind == "text", count()
         fit, side = (self._windows, "text") if plain else (self._pair, "completion")
-        for prompts, references in examples.batches("prompt", "references"):
+        for prompts, references in batches_of(examples.whole, "prompt", "references", rows=examples.rows):
             prompt_ids = self.codec.encode_prompts(prompts)
             firsts = [texts[0] for texts in references if texts]
             completion_ids = self.codec.encode_completions(firsts) if firsts else [[] for _ in prompts]

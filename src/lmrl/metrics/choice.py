@@ -10,6 +10,6 @@ METRICS = ("plan", "rouge", "bleu")
 
 
 def metric_named(name: str, language: str | None = None) -> Metric:
-    """`language` is that of the references. It picks BLEU's tokenizer."""
+    """`language` is that of the references. It decides how they are cut into words."""
     require(name in METRICS, f"There is no metric '{name}'. {suggest(str(name), METRICS)}")
-    return BleuMetric(language) if name == "bleu" else RougeMetric() if name == "rouge" else PlanMetric()
+    return BleuMetric(language) if name == "bleu" else RougeMetric(language) if name == "rouge" else PlanMetric()

@@ -10,7 +10,7 @@ from typing import Any
 from lmrl.metrics.bootstrap import bootstrap_interval
 from lmrl.metrics.report import Figures, Report, check_examples
 from lmrl.metrics.subsequences import Indexed
-from lmrl.metrics.words import count_words, tokenizer_for
+from lmrl.metrics.words import count_words, is_accented, tokenizer_for
 from lmrl.text.sentences import split_sentences
 
 KINDS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
@@ -19,8 +19,8 @@ KINDS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 class RougeMetric:
     """The mean F1 of each kind of ROUGE with its 95% interval, and the mean length in words."""
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
+    def __init__(self, language: str | None = None, seed: int = 0) -> None:
+        self.language, self.seed = language, seed
 
     def __call__(
         self,
@@ -29,9 +29,9 @@ class RougeMetric:
         columns: Mapping[str, Sequence[Any]],
     ) -> Report:
         check_examples(samples, references)
-        rows = []
+        accented, rows = is_accented([text for own in references for text in own], self.language), []
         for texts, own_references in zip(samples, references, strict=True):
-            prepared = [Reference(text) for text in own_references]
+            prepared = [Reference(text, accented) for text in own_references]
             scores = [rouge(text, prepared, KINDS) for text in texts]
             rows.append([100 * fmean(values) for values in zip(*scores, strict=True)])
         lows, highs = bootstrap_interval(rows, lambda total: total / len(rows), self.seed)
@@ -45,9 +45,9 @@ class RougeMetric:
 class Reference:
     """A reference, tokenised and indexed once for all the samples that are scored against it."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, accented: bool = False) -> None:
         self._text = text
-        self._tokenize = tokenizer_for(text)
+        self._tokenize = tokenizer_for(text, accented)
         words = self._tokenize(text)
         self._length = len(words)
         self._unigrams = Counter(words)

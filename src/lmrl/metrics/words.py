@@ -1,7 +1,7 @@
-"""The words that ROUGE counts: rouge-score's for the Latin script, and Unicode's for the others."""
+"""The words that ROUGE counts: rouge-score's for English, and Unicode's where that would lose letters."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -17,6 +17,7 @@ _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _WORD = regex.compile(
     rf"(?V1) [[\p{{L}}\p{{N}}]&&{_UNSPACED}] \p{{M}}* | (?: [[\p{{L}}\p{{N}}]--{_UNSPACED}] \p{{M}}* )+", regex.VERBOSE
 )
+_ACCENTED = regex.compile(r"(?V1)\b[a-z]*+[\p{Ll}&&\p{Latin}--[a-zﬀ-ﬆ]]\p{L}*")
 _FOREIGN = regex.compile(
     r"""(?V1)
     (?! \p{Greek}$ ) .* [\p{L}--\p{Latin}--\p{Common}]  # another script, but not a lone Greek letter, a symbol
@@ -26,11 +27,21 @@ _FOREIGN = regex.compile(
 )
 
 
-def tokenizer_for(reference: str) -> Tokenizer:
+def is_accented(references: Sequence[str], language: str | None = None) -> bool:
+    """Whether they are in a language whose letters a-z cannot spell. English borrows only names and a word or two."""
+    if language:
+        return re.split("[-_]", language.lower())[0] not in ("en", "eng", "english")
+    found = [word for text in references if not text.isascii() for word in _ACCENTED.findall(normalize("NFC", text))]
+    return len(set(found)) >= 5 and 100 * len(found) > sum(len(text.split()) for text in references)
+
+
+def tokenizer_for(reference: str, accented: bool = False) -> Tokenizer:
     """rouge-score's tokenizer, unless it would lose much of this reference.
 
-    Only the reference decides, so that every sample for it is measured in the same way.
+    Only references decide, so that every sample for one is measured in the same way.
     """
+    if accented:
+        return unicode_words
     if reference.isascii():
         return ascii_words
     if not _ASCII_WORD.search(reference.lower()) or _is_common(_FOREIGN, reference):

@@ -2,7 +2,7 @@
 
 Given `as_mask(layout)` for an attention mask, a model hands each layer's queries, keys and values to the layout: a
 prefix tree, the slots of a cache, or rows that share a source. Every other layer sees plain tokens. Given an ordinary
-mask, the model attends as transformers' `sdpa` does.
+mask, the result is that of transformers' `sdpa`.
 """
 
 from typing import Any, Protocol
@@ -33,20 +33,25 @@ def attention(
     dropout_p: float = 0.0,
     scale: float | None = None,
     enable_gqa: bool = False,
+    training: bool = False,
 ) -> Tensor:
-    """torch's `scaled_dot_product_attention`, under an additive mask."""
-    if not _fused_is_slow(query, dropout_p):
+    """torch's `scaled_dot_product_attention`, under an additive mask. Like it, this keeps the scores in fp32."""
+    if not _fused_is_slow(query, dropout_p, training):
         return scaled_dot_product_attention(query, key, value, bias, dropout_p, scale=scale, enable_gqa=enable_gqa)
     if enable_gqa:
         key, value = (states.repeat_interleave(query.shape[1] // key.shape[1], 1) for states in (key, value))
-    scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.mT
+    with torch.autocast("cpu", enabled=False):
+        scores = (query.float() * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.float().mT
     weights = (scores if bias is None else scores + bias).softmax(-1).to(value.dtype)
     return (drop(weights, dropout_p) if dropout_p else weights) @ value
 
 
-def _fused_is_slow(query: Tensor, dropout: float) -> bool:
-    """A CPU has no fused kernel with dropout, and a slow one for gradients in bf16."""
-    return query.is_cpu and bool(dropout or (query.requires_grad and torch.is_autocast_enabled("cpu")))
+def _fused_is_slow(query: Tensor, dropout: float, training: bool) -> bool:
+    """A CPU has no fused kernel with dropout, and a slow one for gradients in bf16.
+
+    A reward's pass is not in training mode, so it rounds as the sampler did.
+    """
+    return query.is_cpu and bool(dropout or (training and torch.is_autocast_enabled("cpu")))
 
 
 def use_layouts(model: PreTrainedModel) -> None:
@@ -79,9 +84,10 @@ def _attend(
     layout: Layout | None = getattr(attention_mask, "layout_of_tokens", None)
     grouped = query.shape[1] != key.shape[1]
     options = {"dropout_p": kwargs.get("dropout", 0.0), "scale": kwargs.get("scaling"), "enable_gqa": grouped}
+    options["training"] = layer.training
     if layout is not None:
         return layout.attend(layer, query, key, value, **options), None
-    if not _fused_is_slow(query, options["dropout_p"]):
+    if not _fused_is_slow(query, options["dropout_p"], layer.training):
         return sdpa_attention_forward(layer, query, key, value, attention_mask, **kwargs)
     positions, causal = kwargs.get("position_bias"), kwargs.get("is_causal")
     causal = query.shape[2] > 1 and (getattr(layer, "is_causal", True) if causal is None else causal)

@@ -14,6 +14,8 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from lmrl.errors import UserError, require
 
+PROBE = "A probe,  with 2 numbers: 3.5 Größen"
+
 
 class Codec(ABC):
     """A tokenizer, with the model's context and the tokens that it starts and ends with."""
@@ -33,9 +35,8 @@ class Codec(ABC):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that decides which tokens a text becomes."""
-        probe = ["A probe, with 2 numbers: 3.5"]
         facts = [type(self).__name__, self.context, rules_of(self.tokenizer)]
-        facts += [self.encode_prompts(probe), self.encode_completions(probe)]
+        facts += [self.encode_prompts([PROBE]), self.encode_completions([PROBE])]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
     def fit_prompt(self, ids: list[int], limit: int | None) -> list[int]:
@@ -177,11 +178,13 @@ class Seq2SeqCodec(Codec):
         return ids[: max(0, limit - self._suffix)] + ids[len(ids) - self._suffix :]
 
 
-def rules_of(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
-    """What tells one tokenizer from another, as plain values."""
-    if not hasattr(tokenizer, "backend_tokenizer"):
-        return tokenizer.get_vocab()
-    return json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+def rules_of(tokenizer: PreTrainedTokenizerBase) -> list[Any]:
+    """What tells one tokenizer from another, as plain values. What it makes of `PROBE` shows its other options."""
+    if hasattr(tokenizer, "backend_tokenizer"):
+        rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+    else:
+        rules = tokenizer.get_vocab()
+    return [type(tokenizer).__name__, tokenizer.split_special_tokens, rules]
 
 
 def _split_at_last(ids: list[int], token: int) -> tuple[list[int], list[int]]:

@@ -1,4 +1,4 @@
-"""Faster layers that compute the same thing, swapped into transformers' own models."""
+"""Faster layers, swapped into transformers' own models. Each has the same result, or the same distribution."""
 
 from torch import nn
 from transformers.activations import NewGELUActivation

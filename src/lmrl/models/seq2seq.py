@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 from transformers import EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
@@ -78,8 +77,10 @@ class Seq2SeqPolicy(Policy):
         for rows in within_budget(np.flatnonzero([key not in known for key in keys]), lengths, budget):
             tokens, mask = pad([sources[row] for row in rows], self.device)
             states = self.model.get_encoder()(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
-            known |= {keys[row]: own[: lengths[row]] for row, own in zip(rows, states, strict=True)}
-        return pad_sequence([known[key] for key in keys], batch_first=True), pad(sources, self.device)[1]
+            known |= zip([keys[row] for row in rows], states[mask].split(lengths[rows].tolist()), strict=True)
+        real = torch.cat([known[key] for key in keys])
+        mask = torch.from_numpy(np.arange(lengths.max()) < lengths[:, None]).to(self.device)
+        return real.new_zeros(*mask.shape, real.shape[1]).index_put((mask,), real), mask
 
     def decode(
         self, tokens: Tensor, owners: list[int], states: Tensor, mask: Tensor, use_cache: bool = False, **options: Any

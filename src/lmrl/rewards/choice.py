@@ -18,4 +18,4 @@ def reward_for(references: Sequence[str], whole_weight: float = 0.5) -> Reward:
     if are_plans(references):
         return PlanReward(whole_weight)
     log.info("The references are not plans, so the reward is ROUGE.")
-    return RougeReward()
+    return RougeReward(references=references)

@@ -1,13 +1,14 @@
 """Rewards for overlap with a reference: ROUGE and BLEU."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from statistics import fmean
 from typing import Any
 
 from lmrl.errors import UserError, require, suggest
 from lmrl.metrics.bleu import sentence_bleu, tokenizer_for_language, tokenizer_for_texts
 from lmrl.metrics.rouge import KINDS, Reference, rouge
+from lmrl.metrics.words import is_accented
 
 
 class RougeReward:
@@ -15,7 +16,14 @@ class RougeReward:
 
     columns: tuple[str, ...] = ("references",)
 
-    def __init__(self, kinds: Sequence[str] = ("rouge1", "rouge2", "rougeL")) -> None:
+    def __init__(
+        self,
+        kinds: Sequence[str] = ("rouge1", "rouge2", "rougeL"),
+        language: str | None = None,
+        references: Sequence[str] = (),
+    ) -> None:
+        """Some of the data's `references` show the language, where that is not named."""
+        self._accented = is_accented(references, language)
         self.kinds = (kinds,) if isinstance(kinds, str) else tuple(kinds)
         require(self.kinds, f"reward.kinds is empty. Choose from: {', '.join(KINDS)}.")
         for kind in self.kinds:
@@ -23,7 +31,7 @@ class RougeReward:
                 raise UserError(f"reward.kinds: '{kind}' is no kind of ROUGE. {suggest(str(kind), KINDS)}")
 
     def __call__(self, *, prompts: list[str], completions: list[str], **columns: list[Any]) -> list[float]:
-        prepare = cache(Reference)
+        prepare = cache(partial(Reference, accented=self._accented))
         return [
             fmean(rouge(completion, [prepare(text) for text in references], self.kinds))
             for completion, references in zip(completions, columns["references"], strict=True)

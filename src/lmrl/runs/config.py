@@ -21,6 +21,7 @@ from lmrl.runs.overrides import is_path, is_text, parse, text_of, value_of
 Config = dict[str, Any]
 
 _LENGTHS = {"trainer.max_steps", "trainer.max_epochs"}
+_YOUR_OWN = {"model": " For any other model or a run, set model.name=.", "data": " For your own, set data.path=."}
 SUM = "lmrl.rewards.weighted.WeightedSum"
 
 _OF_LANGUAGE_MODELS = ("tokenizer", "processor", "steering", "decoding", "metrics")
@@ -49,7 +50,8 @@ def compose(command: str, overrides: Sequence[str], base: Config | None = None) 
     require("task" not in given, "The task comes with the experiment. Set experiment= instead.")
     for group, choice in chosen.items():
         for part in _parts(choice) if group == "reward" else [choice]:
-            require(part in options[group], f"There is no {group}={part}. {suggest(part, options[group])}")
+            hint = suggest(part, options[group]) + _YOUR_OWN.get(group, "")
+            require(part in options[group], f"There is no {group}={part}. {hint}")
     plain, _ = _task(base or {})
     config = _from_groups(command, ({"experiment": plain} if plain else {}) | chosen)
     for section in _task(config)[1]:

@@ -35,12 +35,19 @@ class History(RunLogger):
         if not metrics.keys() <= set(self._columns):
             self._rewrite(read_history(self.folder), *metrics)
         if str(step) != str(self._last.get("step")):
-            self._last, self._last_starts = {"step": step}, self._end
-        self._last |= metrics
+            self._last, self._last_starts = {}, self._end
+        try:
+            self._end_with(self._last | {"step": step, **metrics})
+        except OSError:  # On a full disk, the row as it was still fits.
+            self._end_with(self._last)
+            raise
+
+    def _end_with(self, row: Row) -> None:
         with _path(self.folder).open("r+b") as file:
             file.seek(self._last_starts)
-            file.write(self._line(self._last))
+            file.write(self._line(row) if row else b"")
             self._end = file.truncate()
+        self._last = row
 
     def _rewrite(self, rows: list[Row], *more: str) -> None:
         self._columns = list(dict.fromkeys(["step", *(name for row in rows for name in row), *more]))

@@ -16,6 +16,7 @@ from lmrl.runs.building import build, resolve
 from lmrl.runs.checkpoints import AtomicIO, Checkpoints, writing
 from lmrl.runs.config import Config, with_absolute_paths
 from lmrl.runs.folder import RunFolder, is_first_process, replacing
+from lmrl.runs.held_out import held_out_from
 from lmrl.runs.history import History
 from lmrl.runs.loggers import RunLogger
 from lmrl.runs.overrides import parse
@@ -135,7 +136,8 @@ def _running(
     figures: Figures = {}
     loggers: list[Any] = trainer.loggers if trainer.is_global_zero else []
     if trainer.is_global_zero:
-        folder.claim(with_absolute_paths(config), provenance(list(command), job.data.fingerprints))
+        origin = provenance(list(command), job.data.fingerprints) | {"held_out_from": held_out_from(config)}
+        folder.claim(with_absolute_paths(config), origin)
         log.info("The run is in %s.", folder.path)
         if resume:
             resume.move_into(folder, trainer.max_steps)

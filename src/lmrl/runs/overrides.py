@@ -28,6 +28,8 @@ _ESCAPED = {"data.template", "data.prefix", "decoding.stop", "rollout.stop"}
 def parse(overrides: Sequence[str]) -> dict[str, str]:
     """Each key with its value as typed."""
     for word in overrides:
+        if flag := re.match(r"--?([A-Za-z][\w.-]*)", word):
+            raise UserError(f"Write {flag[1].replace('-', '_')}=VALUE, with no dashes. --help lists the keys.")
         require(
             re.match(r"\+*\w[\w.]*=", word),
             f"'{word}' is not of the form key=value. Put a value that has spaces in quotes. --help shows examples.",

@@ -81,8 +81,8 @@ def assemble(config: Config, evaluated: str | None, whole_file: bool, given: Col
     if isinstance(processor, FudgeProcessor):
         processor.require_vocabulary(policy.codec.tokenizer)
     data.tokenize(policy.codec)
-    if not evaluated:
-        _make_room(config, own_decoding, data)
+    if not evaluated and data.kind == "pairs":
+        _fit_lengths(config, own_decoding, data)
 
     decoding, rollout = _decodings(config, own_decoding)
     objective = CrossEntropy() if evaluated else _objective(config, data, reward, rollout, processor)
@@ -107,11 +107,14 @@ def _decodings(config: Config, own: dict[str, Any]) -> tuple[Decoding, Decoding]
         return decoding, Decoding().updated(**config["rollout"])
 
 
-def _make_room(config: Config, own: dict[str, Any], data: TextDataModule) -> None:
-    """Where nobody set `max_new_tokens`, raise it until the longest training completion could be written."""
-    if data.kind == "pairs" and data.longest_completion > Decoding.max_new_tokens:
-        for key in ("rollout",) if "max_new_tokens" in own else ("rollout", "decoding"):
-            config[key]["max_new_tokens"] = config[key]["max_new_tokens"] or data.longest_completion
+def _fit_lengths(config: Config, own: dict[str, Any], data: TextDataModule) -> None:
+    """Widen the limits that the user left open, until every training completion could be written."""
+    shortest, longest = data.completion_lengths
+    for key, options in zip(("decoding", "rollout"), _decodings(config, own), strict=True):
+        if config[key]["min_new_tokens"] is None and options.min_new_tokens >= shortest:
+            config[key]["min_new_tokens"] = shortest - 1  # The end token comes after the least.
+        if config[key]["max_new_tokens"] is None and options.max_new_tokens < longest:
+            config[key]["max_new_tokens"] = longest
 
 
 def _metrics(config: Config, data: TextDataModule, task: TaskName | None) -> list[Metric]:

@@ -21,7 +21,10 @@ def make_processor(config: Config, evaluated: str | None) -> Processor | None:
             "This loss does not learn from steered samples, so it takes no processor. Set loss=ce or processor=none.",
         )
         require(not config["processor"].get("analysis_file"), "processor.analysis_file is for generate and evaluate.")
-    return build("processor", config["processor"])
+    processor = build("processor", config["processor"])
+    if isinstance(processor, FudgeProcessor):  # So that the run says what a predictor's own λ was.
+        config["processor"]["weight"] = processor.weights if len(processor.weights) > 1 else processor.weights[0]
+    return processor
 
 
 def metric_names(config: Config) -> list[str]:
