@@ -108,7 +108,7 @@ def sampling(bench: Bench) -> dict[str, list[Call]]:
 
 def drafts(bench: Bench) -> dict[str, list[Call]]:
     """With more repeats, since the difference looked for is small."""
-    return _open_ended(bench, DRAFT_BATCHES, 5, temperature=1.0, top_p=1.0)
+    return _open_ended(bench, DRAFT_BATCHES, bench.size(20, 2), temperature=1.0, top_p=1.0)
 
 
 def plans(bench: Bench) -> list[list[Call]]:

@@ -22,6 +22,8 @@ BATCH_TOKENS = 20_000
 """The most that rows × (prompt + new tokens) may come to. An encoder's source counts once for all its rows."""
 FREE_ROWS = 8
 """A pass costs about as much, whatever it holds, as this many more tokens in it would. A right guess saves that."""
+LEAST_GUESSES = 0.5
+"""For each row, on average. Fewer would save no pass, and yet make this one ragged."""
 
 
 class Prompt(NamedTuple):
@@ -96,6 +98,9 @@ def _draft(drafter: Drafter, rows: list[Row]) -> None:
         if row.parent is None:
             drafter.learn(prompt, len(prompt), written=False)
         row.draft = drafter.propose(prompt + row.tokens, row.request.limit - len(row.tokens) - 1, worthwhile)
+    if sum(len(row.draft) for row in rows) < LEAST_GUESSES * len(rows):
+        for row in rows:
+            row.draft = []
 
 
 def _teach(drafter: Drafter, earlier: list[Row], rows: list[Row]) -> None:
