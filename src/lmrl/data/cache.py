@@ -25,7 +25,7 @@ from lmrl.errors import require
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[Any]]
 
-_FORMAT = 1  # raise it when the same input would be read or tokenized differently, to leave old caches behind
+_FORMAT = 1  # It is part of the fingerprints of stored runs. To leave old caches behind, rename their folder instead.
 _BYTES_AT_ONCE, _ROWS_AT_ONCE, _NUMBERS_AT_ONCE = 4 * 2**20, 1000, 2**16
 _QUIET_SECONDS = 5
 
