@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from benchmarks import inputs
+from benchmarks import inputs, punctuation_inputs
 from benchmarks.harness import Bench, prepared
 from benchmarks.inputs import TALKS
 
@@ -18,8 +18,7 @@ def path(bench: Bench, name: str) -> str:
         file = name + (".txt" if kind in ("words", "lines") else ".jsonl")
         return prepared(bench, file, "benchmarks.command_inputs:make_rows", kind, count)
     if name.endswith("punctuator"):
-        size = "tiny" if name.startswith("tiny") or bench.quick else "full"
-        return prepared(bench, f"punctuator-{size}", "benchmarks.punctuation_inputs:make_model", size)
+        return punctuation_inputs.model(bench, tiny=name.startswith("tiny"))
     if name == "tiny_gpt2":
         return prepared(bench, name, "benchmarks.prepare:tiny_model", inputs.GPT2)
     return str(bench.data) if name == "data" else inputs.model(bench, {"gpt2": inputs.GPT2, "t5": inputs.T5}[name])

@@ -61,7 +61,7 @@ class TextDataModule(StepDataModule):
         max_completion_tokens: PositiveInt | None = None,
         text_is_prompt: bool = False,
         split_seed: NonNegativeInt = 0,
-        seed: int = 0,
+        seed: NonNegativeInt = 0,
     ) -> None:
         super().__init__()
         require(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -88,19 +87,20 @@ class Encoder:
         return Tokens(examples, cached_table(key, _SCHEMA, self._batches(examples, split), f"Tokenizing {split}"))
 
     def _batches(self, examples: Examples, split: str) -> Iterator[Columns]:
-        plain, rows = examples.layout.kind == "text", count()
+        plain, done = examples.layout.kind == "text", 0
         fit, side = (self._windows, "text") if plain else (self._pair, "completion")
         for prompts, references in batches_of(examples.whole, "prompt", "references", rows=examples.rows):
             prompt_ids = self.codec.encode_prompts(prompts)
             firsts = [texts[0] for texts in references if texts]
             completion_ids = self.codec.encode_completions(firsts) if firsts else [[] for _ in prompts]
             sequences: list[_Sequence] = []
-            for prompt, completion, row in zip(prompt_ids, completion_ids, rows, strict=False):
+            for row, (prompt, completion) in enumerate(zip(prompt_ids, completion_ids, strict=True), done):
                 try:
                     self.codec.require_embedded(completion, side)
                     sequences += fit(row, prompt, completion)
                 except UserError as error:
                     raise UserError(f"{_describe(examples, split, row)}: {error}") from None
+            done += len(prompts)
             yield as_columns(sequences, _SCHEMA)
 
     def _pair(self, row: int, prompt: list[int], completion: list[int]) -> Iterator[_Sequence]:

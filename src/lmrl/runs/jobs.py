@@ -136,7 +136,9 @@ def _running(
     figures: Figures = {}
     loggers: list[Any] = trainer.loggers if trainer.is_global_zero else []
     if trainer.is_global_zero:
-        origin = provenance(list(command), job.data.fingerprints) | {"held_out_from": held_out_from(config)}
+        origin = provenance(list(command), job.data.fingerprints)
+        if command[0] == "train":
+            origin["held_out_from"] = held_out_from(config)
         folder.claim(with_absolute_paths(config), origin)
         log.info("The run is in %s.", folder.path)
         if resume:

@@ -42,7 +42,7 @@ def assemble(config: Config, evaluated: str | None, whole_file: bool, given: Col
     spec: ModelSpec = build("model", config["model"])
     require(isinstance(spec, ModelSpec), "That model= is for another task. Set its experiment= too.")
     settings, own_decoding, task = with_model_defaults(config["data"], spec)
-    _decodings(config, own_decoding)
+    decoding, rollout = _decodings(config, own_decoding)
     if not evaluated and spec.seq2seq:
         require(not config["loss"].get("whole_text"), "loss.whole_text needs a causal model. Leave it out.")
     rewarded = bool(config["reward"])
@@ -66,10 +66,9 @@ def assemble(config: Config, evaluated: str | None, whole_file: bool, given: Col
         not (steering and data.kind == "text"),
         "Steering needs prompts, and the data is plain text. Set data.text_is_prompt=true.",
     )
-    if not evaluated:  # To check the settings. The objective waits for the data's lengths.
-        _objective(config, data, reward, _decodings(config, own_decoding)[1], processor)
-        if processor and data.kind == "pairs":
-            log.info("The model learns from its own steered samples. The data's completions only measure it.")
+    objective = CrossEntropy() if evaluated else _objective(config, data, reward, rollout, processor)
+    if processor and not evaluated and data.kind == "pairs":
+        log.info("The model learns from its own steered samples. The data's completions only measure it.")
     optimizing = None if evaluated else optimization(config)
     require(
         not (spec.seq2seq and data.kind == "text"),
@@ -82,10 +81,11 @@ def assemble(config: Config, evaluated: str | None, whole_file: bool, given: Col
         processor.require_vocabulary(policy.codec.tokenizer)
     data.tokenize(policy.codec)
     if not evaluated and data.kind == "pairs":
-        _fit_lengths(config, own_decoding, data)
+        _fit_lengths(config, decoding, rollout, data)
+        decoding, fitted = _decodings(config, own_decoding)
+        if fitted != rollout:  # Only then, since a user's loss may load a model as it is made.
+            rollout, objective = fitted, _objective(config, data, reward, fitted, processor)
 
-    decoding, rollout = _decodings(config, own_decoding)
-    objective = CrossEntropy() if evaluated else _objective(config, data, reward, rollout, processor)
     evaluator = Evaluator(
         None if data.kind == "text" else decoding,
         metrics,
@@ -107,10 +107,10 @@ def _decodings(config: Config, own: dict[str, Any]) -> tuple[Decoding, Decoding]
         return decoding, Decoding().updated(**config["rollout"])
 
 
-def _fit_lengths(config: Config, own: dict[str, Any], data: TextDataModule) -> None:
+def _fit_lengths(config: Config, decoding: Decoding, rollout: Decoding, data: TextDataModule) -> None:
     """Widen the limits that the user left open, until every training completion could be written."""
     shortest, longest = data.completion_lengths
-    for key, options in zip(("decoding", "rollout"), _decodings(config, own), strict=True):
+    for key, options in (("decoding", decoding), ("rollout", rollout)):
         if config[key]["min_new_tokens"] is None and options.min_new_tokens >= shortest:
             config[key]["min_new_tokens"] = shortest - 1  # The end token comes after the least.
         if config[key]["max_new_tokens"] is None and options.max_new_tokens < longest:
